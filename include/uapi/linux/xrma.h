@@ -1,0 +1,478 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The interface of /dev/xrma. Documentation/interface.md describes it.
+ *
+ * An ioctl's number carries the size of its struct, so that structs can grow: a
+ * short one is read as if padded with zeroes, and a long one must be zero where
+ * this kernel knows no field. Reserved fields and unknown flags must be zero.
+ * Layouts are the same for 32-bit and 64-bit callers.
+ */
+#ifndef _UAPI_LINUX_XRMA_H
+#define _UAPI_LINUX_XRMA_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/* Rights, and the other flags of an export or an attach */
+#define XRMA_READ		(1U << 0)
+#define XRMA_WRITE		(1U << 1)
+#define XRMA_EXPORT_LINGER	(1U << 4)  /* windows outlive the owner */
+#define XRMA_EXPORT_PIN		(1U << 5)  /* pin now, and never evict */
+#define XRMA_EXPORT_CPU_ATOMICS	(1U << 6)  /* atomics agree with the CPU's */
+#define XRMA_EXPORT_MODE	(1U << 7)  /* also open to id and mode */
+#define XRMA_ATTACH_FIXED	(1U << 16)
+#define XRMA_ATTACH_POPULATE	(1U << 17)
+
+#define XRMA_KEY_MAGIC		0x4b4d5258U	/* "XRMK" */
+#define XRMA_KEY_VERSION	1
+
+enum xrma_key_kind {
+	XRMA_KEY_SECRET,	/* made by an export */
+	XRMA_KEY_MODE,		/* @id alone, checked against the region's mode */
+	XRMA_KEY_VERBS,		/* a plain peer's buffer: @id is its address */
+};
+
+/**
+ * struct xrma_key - names a region, and grants access to it
+ * @magic: XRMA_KEY_MAGIC
+ * @version: XRMA_KEY_VERSION
+ * @kind: &enum xrma_key_kind
+ * @flags: the export's flags
+ * @host: chosen at random when the owner's module was loaded
+ * @id: the region
+ * @secret: proves the right to it
+ * @length: its length
+ * @skew: its address modulo the page size; for XRMA_KEY_VERBS, the rkey
+ * @end: XRMA_KEY_MAGIC again, which shows that the key is whole
+ *
+ * @flags, @length and @skew save round trips. The owner never believes them.
+ */
+struct xrma_key {
+	__le32 magic;
+	__u8 version;
+	__u8 kind;
+	__le16 flags;
+	__u8 host[16];
+	__le64 id;
+	__u8 secret[16];
+	__le64 length;
+	__le32 skew;
+	__le32 end;
+} __attribute__((aligned(8)));
+
+/* How to reach a context or a queue pair. Plain bytes, like a key. */
+struct xrma_address {
+	__u8 bytes[256];
+} __attribute__((aligned(8)));
+
+#define XRMA_FEATURE_RDMA		(1ULL << 0)  /* open to this caller */
+#define XRMA_FEATURE_HUGE_WINDOWS	(1ULL << 1)
+
+struct xrma_info {
+	__aligned_u64 features;
+	__aligned_u64 address_limit;	/* of the calling task */
+	__u8 host[16];
+	__u32 max_extents;		/* in a scattered operation */
+	__u32 max_eager;		/* longer messages are fetched */
+};
+
+/* The start of the context's read-only mapping */
+struct xrma_status {
+	__u32 epoch;	/* grows when the region behind a window ends */
+	__u32 reserved;
+};
+
+struct xrma_export_args {
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__u32 flags;
+	__u32 mode;			/* with XRMA_EXPORT_MODE */
+	struct xrma_key key;		/* out */
+};
+
+struct xrma_key_args {
+	struct xrma_key key;
+	__u32 flags;	/* QUERY: in, rights wanted; out, the export's flags */
+	__u32 reserved;
+	__aligned_u64 length;		/* QUERY: out */
+};
+
+struct xrma_attach_args {
+	struct xrma_key key;
+	__aligned_u64 offset;
+	__aligned_u64 length;
+	__aligned_u64 addr;	/* in, if fixed; out, where @offset is mapped */
+	__u32 flags;
+	__u32 reserved;
+};
+
+struct xrma_detach_args {
+	__aligned_u64 addr;	/* anywhere in the window */
+};
+
+/* Operations */
+
+enum xrma_opcode {
+	XRMA_OP_PUT = 1,
+	XRMA_OP_GET,
+	XRMA_OP_FETCH_ADD,
+	XRMA_OP_SWAP,
+	XRMA_OP_COMPARE_SWAP,
+	XRMA_OP_SEND,
+	XRMA_OP_RECV,
+	XRMA_OP_NOTIFY,
+	XRMA_OP_WAIT_NOTIFY,
+	XRMA_OP_FLUSH,
+	XRMA_OP_PREFETCH_PUT,
+	XRMA_OP_PREFETCH_GET,
+};
+
+#define XRMA_F_ZCOPY		(1U << 0)  /* fail rather than emulate */
+#define XRMA_F_NOTIFY		(1U << 1)  /* then send @value to the peer */
+#define XRMA_F_SCATTER		(1U << 2)  /* @addr is @length xrma_extents */
+
+enum xrma_memory {
+	XRMA_MEMORY_HOST,
+	XRMA_MEMORY_DEVICE,	/* never touched by the CPU */
+	XRMA_MEMORY_DMABUF,	/* reserved: EOPNOTSUPP */
+};
+
+struct xrma_extent {
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 offset;
+	struct xrma_key key;
+};
+
+/**
+ * struct xrma_sqe - an operation
+ * @opcode: &enum xrma_opcode
+ * @memory: &enum xrma_memory, of the local buffer
+ * @reserved: zero
+ * @flags: XRMA_F_*
+ * @ep: the endpoint; a receive may give 0, for any endpoint of its queue
+ * @timeout_ms: 0 for the endpoint's default
+ * @user_data: returned in the completion
+ * @addr: the local buffer
+ * @length: its length; for an atomic, 4 or 8
+ * @offset: into the region
+ * @value: an atomic's operand, or a notification's payload
+ * @compare: what XRMA_OP_COMPARE_SWAP expects
+ * @key: the region
+ */
+struct xrma_sqe {
+	__u8 opcode;
+	__u8 memory;
+	__u16 reserved;
+	__u32 flags;
+	__u32 ep;
+	__u32 timeout_ms;
+	__aligned_u64 user_data;
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 offset;
+	__aligned_u64 value;
+	__aligned_u64 compare;
+	struct xrma_key key;
+};
+
+enum xrma_event_type {
+	XRMA_EVENT_DONE,		/* an operation has completed */
+	XRMA_EVENT_NOTIFY,
+	XRMA_EVENT_CONNECTED,
+	XRMA_EVENT_INCOMING,		/* @value is the listener */
+	XRMA_EVENT_DISCONNECTED,
+};
+
+#define XRMA_PATH_INLINE	(1U << 0)
+#define XRMA_PATH_ZCOPY		(1U << 1)
+#define XRMA_PATH_LOCAL		(1U << 2)
+#define XRMA_PATH_EMULATED	(1U << 3)
+
+/* Why zero-copy could not be had */
+enum xrma_cause {
+	XRMA_CAUSE_NONE,
+	XRMA_CAUSE_UNPINNABLE,
+	XRMA_CAUSE_MEMLOCK,
+	XRMA_CAUSE_MRS,
+	XRMA_CAUSE_ATOMIC,
+	XRMA_CAUSE_PLAIN,
+};
+
+#define XRMA_CAUSE_REMOTE	0x80	/* on the owner's side */
+
+/**
+ * struct xrma_cqe - a completion or an event
+ * @user_data: the operation's; for an event, the endpoint's
+ * @value: bytes moved, an atomic's old value, or a notification's payload
+ * @status: 0 or a negative errno
+ * @ep: the endpoint
+ * @type: &enum xrma_event_type
+ * @opcode: the operation's
+ * @paths: XRMA_PATH_*, for each path that a piece took
+ * @cause: &enum xrma_cause, and XRMA_CAUSE_REMOTE
+ * @reserved: zero
+ */
+struct xrma_cqe {
+	__aligned_u64 user_data;
+	__aligned_u64 value;
+	__s32 status;
+	__u32 ep;
+	__u8 type;
+	__u8 opcode;
+	__u8 paths;
+	__u8 cause;
+	__u32 reserved;
+};
+
+struct xrma_run_args {
+	struct xrma_sqe sqe;
+	struct xrma_cqe cqe;		/* out */
+};
+
+/*
+ * Queues. Each index has one writer, who stores it with release order after
+ * writing or reading the entries that it passes; the other side loads it with
+ * acquire order before touching them. Indices run freely, and wrap at 2^32.
+ */
+struct xrma_ring {
+	__u32 sq_tail;			/* written by the user */
+	__u32 cq_head;			/* written by the user */
+	__u32 reserved1[14];
+	__u32 sq_head;
+	__u32 cq_tail;
+	__u32 flags;
+	__u32 reserved2[13];
+};
+
+#define XRMA_RING_BACKLOG	(1U << 0)  /* ENTER would add completions */
+
+struct xrma_queue_args {
+	__u32 entries;			/* rounded up to a power of two */
+	__u32 flags;
+	__s32 fd;			/* this and the rest: out */
+	__u32 cq_entries;
+	__u32 sq_offset;
+	__u32 cq_offset;
+	__u32 map_size;
+	__u32 id;
+};
+
+#define XRMA_ENTER_SPIN		(1U << 0)  /* never sleep */
+
+struct xrma_enter_args {
+	__u32 min_complete;
+	__s32 timeout_ms;		/* negative: none */
+	__u32 flags;
+	__u32 reserved;
+};
+
+#define XRMA_CANCEL_ALL		(1U << 0)  /* and wait until all have ended */
+
+struct xrma_cancel_args {
+	__aligned_u64 user_data;
+	__u32 flags;
+	__u32 reserved;
+};
+
+/* Endpoints */
+
+#define XRMA_OPT_RDMA		(1U << 0)  /* even to a peer on this host */
+#define XRMA_OPT_PRIVATE	(1U << 1)  /* a link of its own */
+#define XRMA_OPT_PLAIN		(1U << 2)  /* the peer is a verbs program */
+#define XRMA_OPT_ZCOPY		(1U << 3)  /* XRMA_F_ZCOPY on all operations */
+#define XRMA_OPT_HUGE_PAGES	(1U << 4)  /* buffers allocated for it are huge */
+#define XRMA_OPT_NOWAIT		(1U << 5)  /* return while still connecting */
+#define XRMA_OPT_ASK		(1U << 6)  /* listener: peers await approval */
+#define XRMA_OPT_INLINE		(1U << 8)  /* these fields are set, even if 0 */
+#define XRMA_OPT_TRAFFIC_CLASS	(1U << 9)
+#define XRMA_OPT_SERVICE_LEVEL	(1U << 10)
+
+#define XRMA_DEVICE_NAME_MAX	64
+
+/**
+ * struct xrma_options - for every way to make an endpoint; zero is the default
+ * @size: of this struct
+ * @flags: XRMA_OPT_*
+ * @user_data: returned in the endpoint's events
+ * @queue: id of the queue that takes its events and messages
+ * @connect_timeout_ms: deadline of the connect
+ * @op_timeout_ms: deadline of operations that give none, receives apart
+ * @send_depth: work requests that the link can hold
+ * @recv_depth: unread messages and notifications that the peer may send
+ * @plain_size: the longest message to or from a plain peer
+ * @inline_size: bytes to ask the device for, with XRMA_OPT_INLINE
+ * @pkey: partition
+ * @port: of the device
+ * @traffic_class: with XRMA_OPT_TRAFFIC_CLASS
+ * @service_level: with XRMA_OPT_SERVICE_LEVEL
+ * @ack_timeout: a packet is sent again after 4.096 us * 2^@ack_timeout
+ * @reserved: zero
+ * @device: its name
+ * @secret: a listener that has one admits only peers that know it
+ */
+struct xrma_options {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 user_data;
+	__u32 queue;
+	__u32 connect_timeout_ms;
+	__u32 op_timeout_ms;
+	__u32 send_depth;
+	__u32 recv_depth;
+	__u32 plain_size;
+	__u32 inline_size;
+	__u16 pkey;
+	__u8 port;
+	__u8 traffic_class;
+	__u8 service_level;
+	__u8 ack_timeout;
+	__u16 reserved[3];
+	char device[XRMA_DEVICE_NAME_MAX];
+	__u8 secret[64];
+};
+
+/* Holds a struct sockaddr_in or sockaddr_in6 */
+struct xrma_sockaddr {
+	__u16 family;
+	__be16 port;
+	__u8 data[28];
+} __attribute__((aligned(8)));
+
+#define XRMA_LISTEN_PUBLISH	(1U << 0)  /* admit holders of @address */
+
+struct xrma_listen_args {
+	__aligned_u64 options;		/* pointer, or 0 */
+	struct xrma_sockaddr addr;	/* out: with the port that it got */
+	__u32 flags;
+	__u32 listener;			/* out */
+	struct xrma_address address;	/* out, with XRMA_LISTEN_PUBLISH */
+};
+
+struct xrma_accept_args {
+	__u32 listener;
+	__s32 timeout_ms;		/* negative: none */
+	__u32 ep;			/* out */
+	__u32 reserved;
+};
+
+enum xrma_connect_way {
+	XRMA_CONNECT_LISTENER,	/* to @addr */
+	XRMA_CONNECT_PUBLISHED,	/* to @address */
+	XRMA_CONNECT_PREPARE,	/* out of band, towards @addr; fills @address */
+	XRMA_CONNECT_JOIN,	/* a prepared @ep, to the peer's @address */
+	XRMA_CONNECT_APPROVE,	/* an @ep of a listener with XRMA_OPT_ASK */
+};
+
+struct xrma_connect_args {
+	__aligned_u64 options;		/* pointer, or 0 */
+	struct xrma_sockaddr addr;
+	__u32 way;
+	__u32 ep;			/* out, unless it names one */
+	struct xrma_address address;
+};
+
+struct xrma_handle_args {
+	__u32 handle;
+	__u32 reserved;
+};
+
+enum xrma_ep_kind {
+	XRMA_EP_LOCAL = 1,
+	XRMA_EP_LINK,
+	XRMA_EP_PLAIN,
+};
+
+#define XRMA_EP_CONNECTED	(1U << 0)
+#define XRMA_EP_ZCOPY		(1U << 1)
+#define XRMA_EP_HUGE_PAGES	(1U << 2)
+#define XRMA_EP_DEVICE_ATOMICS	(1U << 3)
+#define XRMA_EP_CPU_ATOMICS	(1U << 4)  /* on any region, whatever its flags */
+
+/* What is in force. The fabric's values are read back from the queue pair. */
+struct xrma_ep_info {
+	__u32 ep;			/* in */
+	__u32 kind;
+	__u32 flags;
+	__s32 status;			/* why it ended */
+	__aligned_u64 link;		/* equal where a link is shared */
+	__aligned_u64 page_size;	/* of the MR last leased from the peer */
+	__u32 qpn;
+	__u32 mtu;
+	__u32 inline_size;
+	__u32 send_depth;
+	__u32 recv_depth;
+	__u32 connect_timeout_ms;
+	__u32 op_timeout_ms;
+	__u32 gid_index;
+	__u16 pkey;
+	__u8 port;
+	__u8 traffic_class;
+	__u8 service_level;
+	__u8 ack_timeout;
+	__u16 reserved;
+	struct xrma_sockaddr peer;
+	char device[XRMA_DEVICE_NAME_MAX];
+};
+
+/* The out-of-band address of a plain peer, which fills it in itself */
+#define XRMA_QP_ADDRESS_MAGIC	0x514d5258U	/* "XRMQ" */
+
+struct xrma_qp_address {
+	__le32 magic;
+	__u8 version;			/* 1 */
+	__u8 mtu;			/* enum ibv_mtu */
+	__u8 max_reads;			/* that it can serve at once */
+	__u8 plain;			/* 1 */
+	__le32 qpn;
+	__le32 psn;
+	__le32 lid;
+	__le32 reserved;
+	__u8 gid[16];
+};
+
+/* Pins a buffer for a plain peer */
+struct xrma_pin_args {
+	__u32 ep;
+	__u32 flags;			/* rights */
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 iova;		/* out */
+	__u32 rkey;			/* out; UNPIN: in */
+	__u32 reserved;
+};
+
+#define XRMA_CONFIG_ZCOPY	(1U << 0)  /* XRMA_F_ZCOPY on all operations */
+
+struct xrma_config_args {
+	__u32 flags;
+	__u32 reserved;
+};
+
+#define XRMA_IOC_TYPE		0xb9
+#define XRMA_IOC(nr, type)	_IOWR(XRMA_IOC_TYPE, nr, struct type)
+
+/* On /dev/xrma */
+#define XRMA_IOC_INFO		XRMA_IOC(0x00, xrma_info)
+#define XRMA_IOC_CONFIG		XRMA_IOC(0x01, xrma_config_args)
+#define XRMA_IOC_EXPORT		XRMA_IOC(0x02, xrma_export_args)
+#define XRMA_IOC_REVOKE		XRMA_IOC(0x03, xrma_key_args)
+#define XRMA_IOC_QUERY		XRMA_IOC(0x04, xrma_key_args)
+#define XRMA_IOC_ATTACH		XRMA_IOC(0x05, xrma_attach_args)
+#define XRMA_IOC_QUEUE		XRMA_IOC(0x06, xrma_queue_args)
+#define XRMA_IOC_RUN		XRMA_IOC(0x07, xrma_run_args)
+#define XRMA_IOC_LISTEN		XRMA_IOC(0x08, xrma_listen_args)
+#define XRMA_IOC_UNLISTEN	XRMA_IOC(0x09, xrma_handle_args)
+#define XRMA_IOC_ACCEPT		XRMA_IOC(0x0a, xrma_accept_args)
+#define XRMA_IOC_CONNECT	XRMA_IOC(0x0b, xrma_connect_args)
+#define XRMA_IOC_DISCONNECT	XRMA_IOC(0x0c, xrma_handle_args)
+#define XRMA_IOC_EP_INFO	XRMA_IOC(0x0d, xrma_ep_info)
+#define XRMA_IOC_PIN		XRMA_IOC(0x0e, xrma_pin_args)
+#define XRMA_IOC_UNPIN		XRMA_IOC(0x0f, xrma_pin_args)
+#define XRMA_IOC_DETACH		XRMA_IOC(0x10, xrma_detach_args)
+
+/* On a queue. ENTER returns the number of operations that it took. */
+#define XRMA_IOC_ENTER		XRMA_IOC(0x40, xrma_enter_args)
+#define XRMA_IOC_CANCEL		XRMA_IOC(0x41, xrma_cancel_args)
+
+#endif /* _UAPI_LINUX_XRMA_H */

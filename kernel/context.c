@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Contexts: the life of an open /dev/xrma. */
+#include <linux/file.h>
+#include <linux/slab.h>
+
+#include "compat.h"
+#include "endpoint.h"
+#include "ioctl.h"
+#include "listener.h"
+#include "mm/window.h"
+
+void xrma_ctx_put(struct xrma_ctx *ctx)
+{
+	if (!refcount_dec_and_test(&ctx->refs))
+		return;
+	xrma_space_put(ctx->space);
+	xrma_user_uncharge(ctx->user, contexts, 1);
+	xrma_user_put(ctx->user);
+	xa_destroy(&ctx->queues);
+	xa_destroy(&ctx->eps);
+	kfree(ctx);
+}
+
+static int xrma_ctx_open(struct inode *inode, struct file *file)
+{
+	struct xrma_ctx *ctx;
+	int err = -ENOMEM;
+
+	if (!current->mm)
+		return -EINVAL;
+	ctx = kzalloc(sizeof(*ctx), GFP_KERNEL_ACCOUNT);
+	if (!ctx)
+		return -ENOMEM;
+	refcount_set(&ctx->refs, 1);
+	spin_lock_init(&ctx->regions_lock);
+	INIT_LIST_HEAD(&ctx->regions);
+	xa_init_flags(&ctx->queues, XA_FLAGS_ALLOC1);
+	xa_init_flags(&ctx->listeners, XA_FLAGS_ALLOC1);
+	xa_init_flags(&ctx->eps, XA_FLAGS_ALLOC1);
+
+	ctx->user = xrma_user_get_current();
+	if (!ctx->user)
+		goto free;
+	if (xrma_user_charge(ctx->user, contexts, 1)) {
+		err = -EDQUOT;
+		goto put_user;
+	}
+	ctx->space = xrma_space_open();
+	if (!ctx->space)
+		goto uncharge;
+	ctx->attacher = xrma_attacher_create(ctx->space, ctx->user);
+	if (IS_ERR(ctx->attacher)) {
+		err = PTR_ERR(ctx->attacher);
+		goto close_space;
+	}
+	ctx->own_queue = xrma_queue_alloc(ctx);
+	if (!ctx->own_queue)
+		goto put_attacher;
+
+	file->private_data = ctx;
+	return nonseekable_open(inode, file);
+
+put_attacher:
+	fput(ctx->attacher);
+close_space:
+	xrma_space_close(ctx->space);
+	xrma_space_put(ctx->space);
+uncharge:
+	xrma_user_uncharge(ctx->user, contexts, 1);
+put_user:
+	xrma_user_put(ctx->user);
+free:
+	kfree(ctx);
+	return err;
+}
+
+/* Waits for peers up to the recall timeout, and for no operation or fault. */
+static int xrma_ctx_release(struct inode *inode, struct file *file)
+{
+	struct xrma_ctx *ctx = file->private_data;
+	struct xrma_region *region, *next;
+	unsigned long id;
+	void *entry;
+
+	/* Under the lock that an incoming endpoint takes to get its handle */
+	xa_lock(&ctx->eps);
+	ctx->closed = true;
+	xa_unlock(&ctx->eps);
+
+	xa_for_each(&ctx->listeners, id, entry)
+		xrma_listener_close(ctx, id);
+	xa_for_each(&ctx->eps, id, entry) {
+		xrma_ep_close(ctx, id, false);
+		cond_resched();
+	}
+	list_for_each_entry_safe(region, next, &ctx->regions, list) {
+		list_del_init(&region->list);
+		WRITE_ONCE(region->ctx, NULL);
+		xrma_region_end(region, false);
+	}
+
+	xrma_queue_close(ctx->own_queue);
+	fput(ctx->attacher);
+	xrma_space_close(ctx->space);
+	xrma_ctx_put(ctx);
+	return 0;
+}
+
+/* Maps the status page, which belongs to the address space and outlives the context. */
+static int xrma_ctx_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct xrma_ctx *ctx = file->private_data;
+	int err = xrma_ctx_check(ctx);
+
+	if (err)
+		return err;
+	if (vma->vm_pgoff || vma_pages(vma) != 1 || vma->vm_flags & (VM_WRITE | VM_EXEC))
+		return -EINVAL;
+	vm_flags_clear(vma, VM_MAYWRITE | VM_MAYEXEC);
+	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTCOPY | VM_IO);
+	err = vm_insert_page(vma, vma->vm_start, virt_to_page(ctx->space->status));
+	if (!err)
+		vma_set_file(vma, ctx->attacher);
+	return err;
+}
+
+const struct file_operations xrma_ctx_fops = {
+	.owner = THIS_MODULE,
+	.open = xrma_ctx_open,
+	.release = xrma_ctx_release,
+	.mmap = xrma_ctx_mmap,
+	.unlocked_ioctl = xrma_ctx_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef XRMA_CONTEXT_H
+#define XRMA_CONTEXT_H
+
+#include <linux/fs.h>
+#include <linux/xarray.h>
+
+#include "mm/region.h"
+#include "user.h"
+
+/**
+ * struct xrma_ctx - an open /dev/xrma
+ * @refs: the file's, and one for each queue, listener and endpoint
+ * @space: the only address space that may use it
+ * @user: who is charged
+ * @flags: XRMA_CONFIG_*
+ * @closed: the file has been released
+ * @attacher: the file behind its windows
+ * @own_queue: has no rings; for blocking calls, and endpoints that name no queue
+ * @regions_lock: protects @regions
+ * @regions: its exports
+ * @queues: by id
+ * @listeners: by handle
+ * @eps: by handle
+ * @next_queue: handles are not reused soon, so that a stale one is an error
+ * @next_listener: likewise
+ * @next_ep: likewise
+ */
+struct xrma_ctx {
+	refcount_t refs;
+	struct xrma_space *space;
+	struct xrma_user *user;
+	u32 flags;
+	bool closed;
+	struct file *attacher;
+	struct xrma_queue *own_queue;
+	spinlock_t regions_lock;
+	struct list_head regions;
+	struct xarray queues;
+	struct xarray listeners;
+	struct xarray eps;
+	u32 next_queue;
+	u32 next_listener;
+	u32 next_ep;
+};
+
+extern const struct file_operations xrma_ctx_fops;
+
+void xrma_ctx_put(struct xrma_ctx *ctx);
+
+static inline struct xrma_ctx *xrma_ctx_get(struct xrma_ctx *ctx)
+{
+	refcount_inc(&ctx->refs);
+	return ctx;
+}
+
+/* A descriptor is useless after fork or exec, or in whom it was passed to. */
+static inline int xrma_ctx_check(const struct xrma_ctx *ctx)
+{
+	return ctx->space->mm == current->mm ? 0 : -EBADFD;
+}
+
+/* Whether zero-copy is strict on an endpoint with these XRMA_OPT_* flags */
+static inline bool xrma_ctx_zcopy(const struct xrma_ctx *ctx, u32 options)
+{
+	return options & XRMA_OPT_ZCOPY || READ_ONCE(ctx->flags) & XRMA_CONFIG_ZCOPY ||
+	       xrma_setting(force_zcopy);
+}
+
+#endif /* XRMA_CONTEXT_H */

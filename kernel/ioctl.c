@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The ioctls: copying their structs in and out, and those that need little else. */
+#include <linux/file.h>
+#include <linux/nospec.h>
+#include <linux/uaccess.h>
+
+#include "compat.h"
+#include "endpoint.h"
+#include "ioctl.h"
+#include "listener.h"
+#include "mm/window.h"
+#include "rdma/rdma.h"
+
+union xrma_args {
+	struct xrma_info info;
+	struct xrma_config_args config;
+	struct xrma_export_args export;
+	struct xrma_key_args key;
+	struct xrma_attach_args attach;
+	struct xrma_detach_args detach;
+	struct xrma_queue_args queue;
+	struct xrma_run_args run;
+	struct xrma_listen_args listen;
+	struct xrma_accept_args accept;
+	struct xrma_connect_args connect;
+	struct xrma_handle_args handle;
+	struct xrma_ep_info ep_info;
+	struct xrma_pin_args pin;
+};
+
+static int xrma_ioctl_info(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	args->info = (struct xrma_info) {
+		.features = (xrma_rdma_permitted() ? XRMA_FEATURE_RDMA : 0) |
+			    (XRMA_HUGE_WINDOWS ? XRMA_FEATURE_HUGE_WINDOWS : 0),
+		.address_limit = TASK_SIZE,
+		.max_extents = XRMA_MAX_PARTS,
+		.max_eager = XRMA_MAX_EAGER,
+	};
+	memcpy(args->info.host, xrma_host, sizeof(xrma_host));
+	return 0;
+}
+
+static int xrma_ioctl_config(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	if (args->config.flags & ~XRMA_CONFIG_ZCOPY || args->config.reserved)
+		return -EINVAL;
+	WRITE_ONCE(ctx->flags, args->config.flags);
+	return 0;
+}
+
+static int xrma_ioctl_export(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	struct xrma_export_args *export = &args->export;
+	struct xrma_region *region;
+
+	region = xrma_region_create(ctx->space, ctx->user, export->addr, export->length,
+				    export->flags, export->mode);
+	if (IS_ERR(region))
+		return PTR_ERR(region);
+	xrma_region_key(region, &export->key);
+	spin_lock(&ctx->regions_lock);
+	list_add(&region->list, &ctx->regions);
+	region->ctx = ctx;
+	spin_unlock(&ctx->regions_lock);
+	return 0;
+}
+
+static int xrma_ioctl_revoke(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	struct xrma_region *region;
+	int err;
+
+	if (args->key.flags || args->key.reserved)
+		return -EINVAL;
+	region = xrma_region_open(&args->key.key, 0);
+	if (IS_ERR(region))
+		return PTR_ERR(region);
+
+	spin_lock(&ctx->regions_lock);
+	if (READ_ONCE(region->ctx) != ctx) {
+		err = -EPERM;
+	} else if (list_empty(&region->list)) {
+		err = -EKEYREVOKED;
+	} else {
+		list_del_init(&region->list);
+		err = 0;
+	}
+	spin_unlock(&ctx->regions_lock);
+	if (!err)
+		xrma_region_end(region, true);
+	xrma_region_put(region);
+	return err;
+}
+
+static int xrma_ioctl_query(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	struct xrma_region *region;
+
+	if (args->key.flags & ~XRMA_RIGHTS || args->key.reserved)
+		return -EINVAL;
+	region = xrma_region_open(&args->key.key, args->key.flags);
+	if (IS_ERR(region))
+		return PTR_ERR(region);
+	args->key.flags = region->flags;
+	args->key.length = region->length;
+	xrma_region_put(region);
+	return 0;
+}
+
+static int xrma_ioctl_attach(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_window_attach(ctx->attacher, &args->attach);
+}
+
+static int xrma_ioctl_detach(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_window_detach(args->detach.addr);
+}
+
+static int xrma_ioctl_queue(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_queue_create(ctx, &args->queue);
+}
+
+static int xrma_ioctl_run(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_queue_run(ctx->own_queue, &args->run.sqe, &args->run.cqe);
+}
+
+static int xrma_ioctl_listen(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_listener_create(ctx, &args->listen);
+}
+
+static int xrma_ioctl_unlisten(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return args->handle.reserved ? -EINVAL : xrma_listener_close(ctx, args->handle.handle);
+}
+
+static int xrma_ioctl_accept(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_listener_accept(ctx, &args->accept);
+}
+
+static int xrma_ioctl_connect(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_connect(ctx, &args->connect);
+}
+
+static int xrma_ioctl_disconnect(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return args->handle.reserved ? -EINVAL : xrma_ep_close(ctx, args->handle.handle, true);
+}
+
+static int xrma_ioctl_ep_info(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_ep_describe(ctx, &args->ep_info);
+}
+
+static int xrma_ioctl_pin(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_plain_pin(ctx, &args->pin);
+}
+
+static int xrma_ioctl_unpin(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_plain_unpin(ctx, &args->pin);
+}
+
+/* A struct that grows keeps its first size here, as @least. */
+static const struct xrma_ioctl {
+	int (*run)(struct xrma_ctx *ctx, union xrma_args *args);
+	unsigned int size;
+	unsigned int least;
+} xrma_ioctls[] = {
+#define XRMA_IOCTL(cmd, fn, first_size) \
+	[_IOC_NR(XRMA_IOC_##cmd)] = { xrma_ioctl_##fn, _IOC_SIZE(XRMA_IOC_##cmd), first_size }
+	XRMA_IOCTL(INFO, info, 40),
+	XRMA_IOCTL(CONFIG, config, 8),
+	XRMA_IOCTL(EXPORT, export, 88),
+	XRMA_IOCTL(REVOKE, revoke, 80),
+	XRMA_IOCTL(QUERY, query, 80),
+	XRMA_IOCTL(ATTACH, attach, 96),
+	XRMA_IOCTL(QUEUE, queue, 32),
+	XRMA_IOCTL(RUN, run, 160),
+	XRMA_IOCTL(LISTEN, listen, 304),
+	XRMA_IOCTL(UNLISTEN, unlisten, 8),
+	XRMA_IOCTL(ACCEPT, accept, 16),
+	XRMA_IOCTL(CONNECT, connect, 304),
+	XRMA_IOCTL(DISCONNECT, disconnect, 8),
+	XRMA_IOCTL(EP_INFO, ep_info, 168),
+	XRMA_IOCTL(PIN, pin, 40),
+	XRMA_IOCTL(UNPIN, unpin, 40),
+	XRMA_IOCTL(DETACH, detach, 8),
+};
+
+static_assert(sizeof(struct xrma_key) == 64);
+static_assert(sizeof(struct xrma_sqe) == 128);
+static_assert(sizeof(struct xrma_cqe) == 32);
+static_assert(sizeof(struct xrma_extent) == 88);
+static_assert(sizeof(struct xrma_ring) == 128);
+
+static bool xrma_ioctl_is_ours(unsigned int cmd)
+{
+	return _IOC_TYPE(cmd) == XRMA_IOC_TYPE && _IOC_DIR(cmd) == (_IOC_READ | _IOC_WRITE);
+}
+
+long xrma_ctx_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	unsigned int nr = _IOC_NR(cmd), size = _IOC_SIZE(cmd);
+	struct xrma_ctx *ctx = file->private_data;
+	void __user *uarg = (void __user *)arg;
+	const struct xrma_ioctl *ioctl;
+	union xrma_args args;
+	int err;
+
+	if (!xrma_ioctl_is_ours(cmd) || nr >= ARRAY_SIZE(xrma_ioctls))
+		return -ENOTTY;
+	ioctl = &xrma_ioctls[array_index_nospec(nr, ARRAY_SIZE(xrma_ioctls))];
+	if (size < ioctl->least)
+		return -EINVAL;
+
+	err = xrma_ctx_check(ctx) ?: copy_struct_from_user(&args, ioctl->size, uarg, size) ?:
+	      ioctl->run(ctx, &args);
+	/* What was made belongs to the context even if its name is lost here. */
+	if (!err && copy_to_user(uarg, &args, min(size, ioctl->size)))
+		err = -EFAULT;
+	return err;
+}
+
+long xrma_queue_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct xrma_queue *queue = file->private_data;
+	void __user *uarg = (void __user *)arg;
+	unsigned int size = _IOC_SIZE(cmd);
+	struct xrma_cancel_args cancel;
+	struct xrma_enter_args enter;
+	int err;
+
+	if (!xrma_ioctl_is_ours(cmd))
+		return -ENOTTY;
+	err = size < 16 ? -EINVAL : xrma_ctx_check(queue->ctx);
+
+	switch (_IOC_NR(cmd)) {
+	case _IOC_NR(XRMA_IOC_ENTER):
+		return err ?: copy_struct_from_user(&enter, sizeof(enter), uarg, size) ?:
+		       xrma_queue_enter(queue, &enter);
+	case _IOC_NR(XRMA_IOC_CANCEL):
+		return err ?: copy_struct_from_user(&cancel, sizeof(cancel), uarg, size) ?:
+		       xrma_queue_cancel(queue, &cancel);
+	default:
+		return -ENOTTY;
+	}
+}

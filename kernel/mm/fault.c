@@ -1,0 +1,489 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Faults in windows.
+ *
+ * A fault holds the attacher's mmap lock and needs the owner's, and two
+ * processes may be attached to each other. So it only ever tries the second, and
+ * does all its waiting after dropping the first.
+ */
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "../compat.h"
+#include "../user.h"
+#include "pages.h"
+#include "window.h"
+
+/* Sequential faults after which absent pages are populated ahead */
+#define XRMA_FAULT_STREAK 3
+
+/**
+ * struct xrma_fill - the pages that one fault maps
+ * @vmf: the fault
+ * @window: where it is
+ * @view: armed for its VMA
+ * @owner: whose pages they are
+ * @probe: on @source
+ * @write: map them writable
+ * @huge: the fault may install a PMD
+ * @addr: the attacher's address of the first
+ * @source: the owner's
+ * @nr: slots in @pages
+ * @at: the slot that faulted
+ * @pages: NULL where a page is absent
+ */
+struct xrma_fill {
+	struct vm_fault *vmf;
+	struct xrma_window *window;
+	struct xrma_view *view;
+	struct xrma_space *owner;
+	struct xrma_probe probe;
+	bool write;
+	bool huge;
+	unsigned long addr;
+	unsigned long source;
+	unsigned long nr;
+	unsigned long at;
+	struct page **pages;
+};
+
+/* Self-attach has the lock already. */
+static bool xrma_owner_trylock(struct xrma_space *owner, const struct vm_area_struct *vma)
+{
+	return owner->mm == vma->vm_mm || mmap_read_trylock(owner->mm);
+}
+
+static void xrma_owner_unlock(struct xrma_space *owner, const struct vm_area_struct *vma)
+{
+	if (owner->mm != vma->vm_mm)
+		mmap_read_unlock(owner->mm);
+}
+
+/* Takes the pages that are present. Gaps are crossed in ever longer strides. */
+static void xrma_fill_gather(struct xrma_fill *fill, unsigned long i, unsigned long end)
+{
+	unsigned int flags = FOLL_NOFAULT | (fill->write ? FOLL_WRITE : 0);
+	struct mm_struct *mm = fill->owner->mm;
+	unsigned long misses = 0;
+
+	while (i < end) {
+		unsigned long source = fill->source + (i << PAGE_SHIFT);
+		struct vm_area_struct *vma = find_vma(mm, source);
+		long got;
+
+		if (!vma)
+			return;
+		if (source < vma->vm_start) {
+			i += (vma->vm_start - source) >> PAGE_SHIFT;
+			continue;
+		}
+		got = get_user_pages_remote(mm, source,
+					    min(end - i, (vma->vm_end - source) >> PAGE_SHIFT),
+					    flags, fill->pages + i, NULL);
+		misses = got > 0 ? 0 : misses + 1;
+		i += got > 0 ? got : 1UL << (misses / 4);
+	}
+}
+
+static void xrma_fill_put(struct xrma_fill *fill)
+{
+	unsigned long i, n;
+
+	for (i = 0; i < fill->nr; i += n + 1) {
+		for (n = 0; i + n < fill->nr && fill->pages[i + n]; n++)
+			;
+		xrma_pages_put(fill->pages + i, n);
+	}
+}
+
+/* The last moment to find the pages stale. From here the owner's notifier waits. */
+static bool xrma_fill_commit(struct xrma_fill *fill)
+{
+	struct xrma_view *view = fill->view;
+	struct xrma_space *owner = fill->owner;
+
+	spin_lock(&owner->lock);
+	WRITE_ONCE(view->lo, min(view->lo, fill->addr));
+	WRITE_ONCE(view->hi, max(view->hi, fill->addr + (fill->nr << PAGE_SHIFT)));
+	spin_unlock(&owner->lock);
+	return !fill->probe.space || xrma_probe_enter(&fill->probe);
+}
+
+static int xrma_fill_pte(pte_t *ptep, unsigned long addr, void *data)
+{
+	struct xrma_fill *fill = data;
+	struct vm_area_struct *vma = fill->vmf->vma;
+	struct page *page = fill->pages[(addr - fill->addr) >> PAGE_SHIFT];
+	pte_t old = ptep_get(ptep), pte;
+
+	if (addr == fill->addr && !xrma_fill_commit(fill))
+		return -EAGAIN;
+	/* A PTE that is there is for the same page, or it would have been zapped. */
+	if (!page || (!pte_none(old) && (!fill->write || pte_write(old) ||
+					 pte_pfn(old) != page_to_pfn(page))))
+		return 0;
+
+	/* vm_page_prot is read-only. Dirty would let mprotect make it writable. */
+	pte = pte_mkyoung(pte_mkspecial(pfn_pte(page_to_pfn(page), vma->vm_page_prot)));
+	if (fill->write)
+		pte = pte_mkdirty(pte_mkwrite_novma(pte));
+	set_pte_at(vma->vm_mm, addr, ptep, pte);
+	return 0;
+}
+
+static bool xrma_fill_is_huge(const struct xrma_fill *fill)
+{
+	struct page *first = fill->pages[0];
+	unsigned long i;
+
+	if (!fill->huge || fill->nr != PMD_SIZE >> PAGE_SHIFT || !first ||
+	    !IS_ALIGNED(page_to_pfn(first), fill->nr))
+		return false;
+	for (i = 1; i < fill->nr; i++)
+		if (fill->pages[i] != first + i)
+			return false;
+	return true;
+}
+
+static vm_fault_t xrma_fill_install(struct xrma_fill *fill)
+{
+	struct vm_fault *vmf = fill->vmf;
+	struct xrma_attacher *attacher = vmf->vma->vm_file->private_data;
+	struct mutex *lock = &attacher->install_locks[(fill->addr >> PMD_SHIFT) %
+						      ARRAY_SIZE(attacher->install_locks)];
+	vm_fault_t ret = VM_FAULT_NOPAGE;
+	pmd_t pmd;
+
+	mutex_lock(lock);
+	pmd = READ_ONCE(*vmf->pmd);
+	if (pmd_trans_huge(pmd)) {
+		/* Another thread was first. */
+	} else if (pmd_none(pmd) && xrma_fill_is_huge(fill)) {
+		if (xrma_fill_commit(fill)) {
+			ret = xrma_insert_pmd(vmf, page_to_pfn(fill->pages[0]), fill->write);
+			xrma_count(window_huge_faults);
+		}
+	} else if (apply_to_page_range(vmf->vma->vm_mm, fill->addr, fill->nr << PAGE_SHIFT,
+				       xrma_fill_pte, fill) == -ENOMEM) {
+		ret = VM_FAULT_OOM;
+	}
+	mutex_unlock(lock);
+	xrma_count(window_faults);
+	return ret;
+}
+
+static void xrma_fill_note_progress(const struct xrma_fill *fill)
+{
+	unsigned long i = fill->at;
+
+	while (i < fill->nr && fill->pages[i])
+		i++;
+	WRITE_ONCE(fill->window->next, fill->source + (i << PAGE_SHIFT));
+}
+
+/* How many pages to fault in from @source: one, unless access is plainly sequential */
+static unsigned long xrma_fill_ahead(const struct xrma_fill *fill, unsigned long source)
+{
+	struct xrma_window *window = fill->window;
+	u8 streak = READ_ONCE(window->streak);
+
+	streak = source == READ_ONCE(window->next) ? min(streak + 1, 16) : 0;
+	WRITE_ONCE(window->streak, streak);
+	if (streak < XRMA_FAULT_STREAK)
+		return 1;
+	return min(fill->nr - fill->at, 4UL << (streak - XRMA_FAULT_STREAK));
+}
+
+static bool xrma_fault_may_drop_lock(const struct vm_fault *vmf)
+{
+	return vmf->flags & FAULT_FLAG_ALLOW_RETRY;
+}
+
+/*
+ * Waits for the owner's lock, for its invalidations, and for @nr of its pages,
+ * with the attacher's lock dropped. The window may be unmapped meanwhile.
+ */
+static vm_fault_t xrma_fault_wait(struct xrma_fill *fill, unsigned long nr)
+{
+	unsigned long source = fill->source + (fill->at << PAGE_SHIFT);
+	struct xrma_window *window = fill->window;
+	struct xrma_space *owner = fill->owner;
+	struct vm_fault *vmf = fill->vmf;
+	struct xrma_probe probe;
+
+	if (!xrma_fault_may_drop_lock(vmf)) {
+		cond_resched();
+		return VM_FAULT_NOPAGE;
+	}
+	if (vmf->flags & FAULT_FLAG_RETRY_NOWAIT)
+		return VM_FAULT_RETRY;
+
+	refcount_inc(&window->range.refs);
+	mmap_read_unlock(vmf->vma->vm_mm);
+	if (!nr) {
+		wait_event_killable(owner->wait, smp_load_acquire(&window->settled));
+	} else if (!xrma_probe_begin(&probe, owner, source, source + PAGE_SIZE, true)) {
+		long got = xrma_pages_fault_in(owner->mm, source, nr, fill->write, NULL);
+
+		xrma_probe_end(&probe);
+		if (got < 0 && got != -EINTR && !probe.stale)
+			WRITE_ONCE(window->bad, source | 1);
+	}
+	xrma_range_put(owner, &window->range);
+	return VM_FAULT_RETRY;
+}
+
+/* Returns how many pages to wait for, 0 if the fault's own is in @fill, or an error. */
+static long xrma_fill_from_owner(struct xrma_fill *fill)
+{
+	unsigned long source = fill->source + (fill->at << PAGE_SHIFT);
+	struct mm_struct *mm = fill->owner->mm;
+	struct vm_area_struct *vma;
+	long ret = 0;
+
+	if (!xrma_owner_trylock(fill->owner, fill->vmf->vma))
+		return 1;
+	vma = vma_lookup(mm, source);
+	if (!vma || vma->vm_flags & (VM_IO | VM_PFNMAP) ||
+	    !(vma->vm_flags & (fill->write ? VM_WRITE : VM_READ))) {
+		ret = -EFAULT;
+		goto unlock;
+	}
+
+	xrma_fill_gather(fill, fill->at, fill->at + 1);
+	if (fill->pages[fill->at]) {
+		xrma_fill_gather(fill, fill->at + 1, fill->nr);
+		xrma_fill_gather(fill, 0, fill->at);
+	} else if (xrma_fault_may_drop_lock(fill->vmf)) {
+		ret = xrma_fill_ahead(fill, source);
+	} else if (get_user_pages_remote(mm, source, 1, fill->write ? FOLL_WRITE : 0,
+					 fill->pages + fill->at, NULL) != 1) {
+		ret = -EFAULT;
+	}
+unlock:
+	xrma_owner_unlock(fill->owner, fill->vmf->vma);
+	return ret;
+}
+
+static vm_fault_t xrma_fault_live(struct xrma_fill *fill)
+{
+	unsigned long source = fill->source + (fill->at << PAGE_SHIFT);
+	struct xrma_window *window = fill->window;
+	vm_fault_t ret = VM_FAULT_NOPAGE;
+	long wait;
+
+	if (READ_ONCE(window->bad) == (source | 1)) {
+		WRITE_ONCE(window->bad, 0);
+		if (fill->vmf->flags & FAULT_FLAG_TRIED)
+			return VM_FAULT_SIGBUS;
+	}
+	if (xrma_linger_touch(window, fill->source, fill->source + (fill->nr << PAGE_SHIFT)))
+		return VM_FAULT_OOM;
+
+	wait = xrma_probe_begin(&fill->probe, fill->owner, fill->source,
+				fill->source + (fill->nr << PAGE_SHIFT), false);
+	if (wait == -EAGAIN) {
+		/* The change may be a neighbour's, and a long one. */
+		fill->addr += fill->at << PAGE_SHIFT;
+		fill->source = source;
+		fill->at = 0;
+		fill->nr = 1;
+		wait = xrma_probe_begin(&fill->probe, fill->owner, source, source + PAGE_SIZE,
+					false);
+	}
+	if (wait)
+		return wait == -EAGAIN ? xrma_fault_wait(fill, 1) : VM_FAULT_SIGBUS;
+
+	/* A region that ends after this check spoils the probe. */
+	if (!READ_ONCE(window->range.region->ended)) {
+		wait = xrma_fill_from_owner(fill);
+		if (!wait)
+			ret = xrma_fill_install(fill);
+	}
+	xrma_probe_end(&fill->probe);
+	if (wait)
+		return wait > 0 ? xrma_fault_wait(fill, wait) : VM_FAULT_SIGBUS;
+	xrma_fill_note_progress(fill);
+	xrma_fill_put(fill);
+	return ret;
+}
+
+static vm_fault_t xrma_fault_orphan(struct xrma_fill *fill)
+{
+	struct xrma_window *window = fill->window;
+	struct xrma_region *region = window->range.region;
+	unsigned long i;
+
+	if (!(region->flags & XRMA_EXPORT_LINGER) || READ_ONCE(region->ended) == -EKEYREVOKED ||
+	    fill->write)
+		return VM_FAULT_SIGBUS;
+	/* Pairs with xrma_linger_collect(). */
+	if (!smp_load_acquire(&window->settled))
+		return xrma_fault_wait(fill, 0);
+
+	for (i = 0; i < fill->nr; i++)
+		fill->pages[i] = xrma_linger_page(window, fill->source + (i << PAGE_SHIFT));
+	return fill->pages[fill->at] ? xrma_fill_install(fill) : VM_FAULT_SIGBUS;
+}
+
+static vm_fault_t xrma_fault(struct vm_fault *vmf, bool huge)
+{
+	unsigned long size = max_t(u64, xrma_setting(fault_around_bytes), PAGE_SIZE);
+	struct vm_area_struct *vma = vmf->vma;
+	struct xrma_window *window = vma->vm_private_data;
+	struct xrma_fill fill = {
+		.vmf = vmf,
+		.window = window,
+		.owner = window->range.region->space,
+		.write = vmf->flags & FAULT_FLAG_WRITE,
+		.huge = huge,
+	};
+	struct mm_struct *mm = fill.owner->mm;
+	unsigned long block;
+	vm_fault_t ret;
+
+	size = rounddown_pow_of_two(size);
+	block = ALIGN_DOWN(vmf->address, size);
+	fill.addr = max(block, vma->vm_start);
+	fill.source = xrma_window_source(vma, fill.addr);
+	fill.nr = (min(block + size, vma->vm_end) - fill.addr) >> PAGE_SHIFT;
+	fill.at = (vmf->address - fill.addr) >> PAGE_SHIFT;
+	fill.view = xrma_window_arm(window, vma);
+	fill.pages = kcalloc(fill.nr, sizeof(struct page *), GFP_KERNEL);
+
+	if (!fill.view || !fill.pages) {
+		ret = VM_FAULT_OOM;
+	} else if (!READ_ONCE(window->range.region->ended) && mmget_not_zero(mm)) {
+		ret = xrma_fault_live(&fill);
+		mmput_async(mm);
+	} else {
+		ret = xrma_fault_orphan(&fill);
+	}
+	kfree(fill.pages);
+	return ret;
+}
+
+/* Without ->map_pages, the core calls this under the mmap lock only. */
+vm_fault_t xrma_window_fault(struct vm_fault *vmf)
+{
+	return xrma_fault(vmf, false);
+}
+
+vm_fault_t xrma_window_huge_fault(struct vm_fault *vmf, unsigned int order)
+{
+	/* Falling back from a write to a read-only PMD clears it. */
+	if (order != PMD_SHIFT - PAGE_SHIFT || !xrma_setting(huge_windows) ||
+	    !pmd_none(READ_ONCE(*vmf->pmd)))
+		return VM_FAULT_FALLBACK;
+	if (xrma_fault_needs_mmap_lock(vmf))
+		return VM_FAULT_RETRY;
+	return xrma_fault(vmf, true);
+}
+
+/* The page may be a shared or a clean one, so the write has to fault afresh. */
+vm_fault_t xrma_window_mkwrite(struct vm_fault *vmf)
+{
+	zap_vma_ptes(vmf->vma, vmf->address & PAGE_MASK, PAGE_SIZE);
+	return VM_FAULT_NOPAGE;
+}
+
+static struct page *xrma_access_page(struct vm_area_struct *vma, unsigned long source, int write)
+{
+	struct xrma_window *window = vma->vm_private_data;
+	struct xrma_region *region = window->range.region;
+	struct xrma_space *owner = region->space;
+	struct page *page = NULL;
+	int tries = HZ;
+
+	if (READ_ONCE(region->ended) || !mmget_not_zero(owner->mm)) {
+		/* Pairs with xrma_linger_collect(). */
+		if (!write && smp_load_acquire(&window->settled))
+			page = xrma_linger_page(window, source);
+		if (page)
+			get_page(page);
+		return page;
+	}
+
+	/* The caller will not have its lock dropped, so the wait is bounded. */
+	while (tries && !xrma_owner_trylock(owner, vma))
+		tries = schedule_timeout_killable(1) ? 0 : tries - 1;
+	if (tries) {
+		if (vma_lookup(owner->mm, source))
+			get_user_pages_remote(owner->mm, source, 1, write ? FOLL_WRITE : 0, &page,
+					      NULL);
+		xrma_owner_unlock(owner, vma);
+	}
+	mmput_async(owner->mm);
+	return page;
+}
+
+/* For debuggers */
+int xrma_window_access(struct vm_area_struct *vma, unsigned long addr, void *buf, int len,
+		       int write)
+{
+	unsigned long source = xrma_window_source(vma, addr);
+	struct page *page;
+
+	if (write && !(vma->vm_flags & VM_MAYWRITE))
+		return -EACCES;
+	page = xrma_access_page(vma, source & PAGE_MASK, write);
+	if (!page)
+		return -EFAULT;
+
+	len = min_t(int, len, PAGE_SIZE - offset_in_page(addr));
+	if (write) {
+		memcpy(page_address(page) + offset_in_page(addr), buf, len);
+		set_page_dirty_lock(page);
+	} else {
+		memcpy(buf, page_address(page) + offset_in_page(addr), len);
+	}
+	put_page(page);
+	return len;
+}
+
+/* Returns where the owner's mapping at or after @source begins or ends. */
+static unsigned long xrma_populate_skip(struct mm_struct *mm, unsigned long source)
+{
+	struct vm_area_struct *vma;
+	unsigned long next = ULONG_MAX;
+
+	if (mmap_read_lock_killable(mm))
+		return next;
+	vma = find_vma(mm, source);
+	if (vma)
+		next = source < vma->vm_start ? vma->vm_start : vma->vm_end;
+	mmap_read_unlock(mm);
+	return next;
+}
+
+/* Like MAP_POPULATE, this passes over what it cannot have. */
+void xrma_window_populate(struct xrma_region *region, unsigned long source, unsigned long addr,
+			  unsigned long len, bool write)
+{
+	unsigned long size = max_t(u64, xrma_setting(fault_around_bytes), PAGE_SIZE);
+	struct mm_struct *mm = region->space->mm;
+	unsigned long done = 0;
+
+	size = rounddown_pow_of_two(size);
+	while (done < len && !fatal_signal_pending(current)) {
+		unsigned long nr = min(len - done, size - (addr + done) % size) >> PAGE_SHIFT;
+		bool writable = write, unlocked = false;
+		long got = xrma_pages_fault_in(mm, source + done, nr, write, NULL);
+
+		if (got < 0 && write) {
+			writable = false;
+			got = xrma_pages_fault_in(mm, source + done, nr, false, NULL);
+		}
+		if (got < 0) {
+			done = xrma_populate_skip(mm, source + done) - source;
+			continue;
+		}
+		if (mmap_read_lock_killable(current->mm))
+			return;
+		fixup_user_fault(current->mm, addr + done, writable ? FAULT_FLAG_WRITE : 0,
+				 &unlocked);
+		mmap_read_unlock(current->mm);
+		done += got << PAGE_SHIFT;
+	}
+}

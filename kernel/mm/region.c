@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Regions and their keys: who may reach which addresses. */
+#include <crypto/algapi.h>
+#include <linux/cred.h>
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+#include "../user.h"
+#include "cache.h"
+#include "region.h"
+
+#define XRMA_EXPORT_FLAGS (XRMA_RIGHTS | XRMA_EXPORT_LINGER | XRMA_EXPORT_PIN | \
+			   XRMA_EXPORT_CPU_ATOMICS | XRMA_EXPORT_MODE)
+
+u8 xrma_host[16] __ro_after_init;
+static struct rhashtable xrma_regions;
+
+static const struct rhashtable_params xrma_region_params = {
+	.head_offset = offsetof(struct xrma_region, node),
+	.key_offset = offsetof(struct xrma_region, name.id),
+	.key_len = sizeof(u64),
+	.automatic_shrinking = true,
+};
+
+int xrma_key_parse(const struct xrma_key *key, struct xrma_name *name)
+{
+	if (key->magic != cpu_to_le32(XRMA_KEY_MAGIC) || key->end != key->magic ||
+	    key->version != XRMA_KEY_VERSION || key->kind > XRMA_KEY_VERBS)
+		return -EBADMSG;
+	name->id = le64_to_cpu(key->id);
+	memcpy(name->secret, key->secret, sizeof(name->secret));
+	return 0;
+}
+
+void xrma_region_key(const struct xrma_region *region, struct xrma_key *key)
+{
+	*key = (struct xrma_key) {
+		.magic = cpu_to_le32(XRMA_KEY_MAGIC),
+		.version = XRMA_KEY_VERSION,
+		.kind = XRMA_KEY_SECRET,
+		.flags = cpu_to_le16(region->flags),
+		.id = cpu_to_le64(region->name.id),
+		.length = cpu_to_le64(region->length),
+		.skew = cpu_to_le32(offset_in_page(region->start)),
+		.end = cpu_to_le32(XRMA_KEY_MAGIC),
+	};
+	memcpy(key->host, xrma_host, sizeof(key->host));
+	memcpy(key->secret, region->name.secret, sizeof(key->secret));
+}
+
+bool xrma_name_equal(const struct xrma_name *a, const struct xrma_name *b)
+{
+	return a->id == b->id && !crypto_memneq(a->secret, b->secret, sizeof(a->secret));
+}
+
+/* Ids are random and never reused, so one that is not here has been revoked. */
+static struct xrma_region *xrma_region_lookup(u64 id)
+{
+	struct xrma_region *region;
+
+	rcu_read_lock();
+	region = rhashtable_lookup(&xrma_regions, &id, xrma_region_params);
+	if (!region || !refcount_inc_not_zero(&region->refs))
+		region = ERR_PTR(-EKEYREVOKED);
+	rcu_read_unlock();
+	return region;
+}
+
+struct xrma_region *xrma_region_find(const struct xrma_name *name)
+{
+	struct xrma_region *region = xrma_region_lookup(name->id);
+
+	if (IS_ERR(region) || xrma_name_equal(&region->name, name))
+		return region;
+	xrma_region_put(region);
+	return ERR_PTR(-EKEYREJECTED);
+}
+
+/* The check of System V IPC */
+static bool xrma_region_permits(const struct xrma_region *region, u32 rights)
+{
+	umode_t mode = region->mode, wanted = rights & XRMA_WRITE ? 6 : 4;
+
+	if (uid_eq(current_euid(), region->uid))
+		mode >>= 6;
+	else if (in_egroup_p(region->gid))
+		mode >>= 3;
+	return !(wanted & ~mode) || capable(CAP_IPC_OWNER);
+}
+
+/* The region on this host that @key names, if the caller may have @rights to it */
+struct xrma_region *xrma_region_open(const struct xrma_key *key, u32 rights)
+{
+	struct xrma_region *region;
+	struct xrma_name name;
+	int err;
+
+	err = xrma_key_parse(key, &name);
+	if (err)
+		return ERR_PTR(err);
+	if (key->kind == XRMA_KEY_MODE)
+		region = xrma_region_lookup(name.id);
+	else if (key->kind == XRMA_KEY_SECRET && !memcmp(key->host, xrma_host, sizeof(xrma_host)))
+		region = xrma_region_find(&name);
+	else
+		return ERR_PTR(-EXDEV);
+	if (IS_ERR(region))
+		return region;
+
+	if (key->kind == XRMA_KEY_MODE && !(region->flags & XRMA_EXPORT_MODE))
+		err = -EKEYREJECTED;
+	else if (key->kind == XRMA_KEY_MODE && !xrma_region_permits(region, rights))
+		err = -EACCES;
+	else
+		err = xrma_region_check(region, 0, 0, rights);
+	if (!err)
+		return region;
+	xrma_region_put(region);
+	return ERR_PTR(err);
+}
+
+int xrma_region_check(const struct xrma_region *region, u64 offset, u64 length, u32 rights)
+{
+	if (rights & ~region->flags)
+		return -EACCES;
+	if (offset + length < offset)
+		return -EOVERFLOW;
+	if (offset + length > region->length)
+		return -ERANGE;
+	if (!atomic_read(&region->space->mm->mm_users))
+		return -EOWNERDEAD;
+	return READ_ONCE(region->ended);
+}
+
+struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_user *user,
+				       u64 start, u64 length, u32 flags, u32 mode)
+{
+	struct xrma_region *region;
+	int err;
+
+	if (flags & ~XRMA_EXPORT_FLAGS || !(flags & XRMA_RIGHTS) || !length ||
+	    mode & ~(flags & XRMA_EXPORT_MODE ? 0777 : 0))
+		return ERR_PTR(-EINVAL);
+	if (start + length < start)
+		return ERR_PTR(-EOVERFLOW);
+	if (start + length > TASK_SIZE)
+		return ERR_PTR(-EINVAL);
+
+	err = xrma_user_charge(user, regions, 1);
+	if (err)
+		return ERR_PTR(err);
+	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
+	if (!region) {
+		xrma_user_uncharge(user, regions, 1);
+		return ERR_PTR(-ENOMEM);
+	}
+	refcount_set(&region->refs, 1);
+	region->space = xrma_space_get(space);
+	region->user = xrma_user_get(user);
+	region->start = start;
+	region->length = length;
+	region->flags = flags;
+	region->mode = mode;
+	region->uid = current_euid();
+	region->gid = current_egid();
+
+	do {
+		/* A positive 64-bit number, so that it can serve as an XPMEM segid */
+		get_random_bytes(&region->name, sizeof(region->name));
+		region->name.id = max_t(u64, region->name.id >> 1, 1);
+		err = rhashtable_lookup_insert_fast(&xrma_regions, &region->node,
+						    xrma_region_params);
+	} while (err == -EEXIST);
+	if (err) {
+		xrma_user_uncharge(user, regions, 1);
+		xrma_region_put(region);
+		return ERR_PTR(-ENOMEM);
+	}
+
+	if (flags & XRMA_EXPORT_PIN)
+		err = xrma_cache_keep(space, &region->keep, start, length, flags & XRMA_WRITE);
+	if (!err)
+		return region;
+	xrma_region_end(region, true);
+	return ERR_PTR(err);
+}
+
+/*
+ * Ends every access through @region, and drops its creator's reference. Without
+ * @revoke, windows may linger.
+ */
+void xrma_region_end(struct xrma_region *region, bool revoke)
+{
+	struct xrma_space *space = region->space;
+
+	rhashtable_remove_fast(&xrma_regions, &region->node, xrma_region_params);
+	WRITE_ONCE(region->ended, revoke ? -EKEYREVOKED : -EOWNERDEAD);
+	xrma_space_withdraw(space, region->start, region->start + region->length, region,
+			    !revoke);
+	wait_var_event(&region->mrs, !atomic_read(&region->mrs));
+	if (region->flags & XRMA_EXPORT_PIN)
+		xrma_cache_unkeep(space, &region->keep);
+	xrma_user_uncharge(region->user, regions, 1);
+	xrma_region_put(region);
+}
+
+void xrma_region_put(struct xrma_region *region)
+{
+	if (!refcount_dec_and_test(&region->refs))
+		return;
+	xrma_space_put(region->space);
+	xrma_user_put(region->user);
+	memzero_explicit(region->name.secret, sizeof(region->name.secret));
+	kfree_rcu(region, rcu);
+}
+
+int __init xrma_region_init(void)
+{
+	return get_random_bytes_wait(xrma_host, sizeof(xrma_host)) ?:
+	       rhashtable_init(&xrma_regions, &xrma_region_params);
+}
+
+void xrma_region_exit(void)
+{
+	rhashtable_destroy(&xrma_regions);
+}

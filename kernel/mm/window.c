@@ -1,0 +1,453 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Windows: how they come, go, and are emptied when the owner's pages change.
+ * Their PTEs hold no reference, so each must be gone before its page is.
+ */
+#include <linux/anon_inodes.h>
+#include <linux/mman.h>
+#include <linux/pagemap.h>
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+
+#include "../compat.h"
+#include "../user.h"
+#include "window.h"
+
+static struct kmem_cache *xrma_window_slab;
+
+static void xrma_view_zap(struct xrma_view *view, unsigned long start, unsigned long end)
+{
+	lockdep_assert_held(&view->window->lock);
+	start = max(start, READ_ONCE(view->lo));
+	end = min(end, READ_ONCE(view->hi));
+	if (start >= end)
+		return;
+
+	/*
+	 * Lockdep has one map for all invalidations, and sees recursion in this
+	 * one inside another. It cannot recur: xrma_space_start() ignores it.
+	 */
+	lockdep_off();
+	zap_vma_ptes(view->vma, start, end - start);
+	lockdep_on();
+	xrma_count(window_zaps);
+}
+
+static void xrma_window_invalidate(struct xrma_range *range, unsigned long start,
+				   unsigned long end)
+{
+	struct xrma_window *window = container_of(range, struct xrma_window, range);
+	struct xrma_view *view;
+
+	mutex_lock(&window->lock);
+	for (view = &window->view; view; view = view->next) {
+		unsigned long first, last, shift;
+
+		if (!view->vma)
+			continue;
+		first = view->vma->vm_pgoff << PAGE_SHIFT;
+		shift = view->span.start - first;
+		last = min_t(u64, end, view->span.end - shift);
+		first = max(first, start);
+		if (first < last)
+			xrma_view_zap(view, (first & PAGE_MASK) + shift, PAGE_ALIGN(last) + shift);
+	}
+	mutex_unlock(&window->lock);
+
+	/* Tell the library's cache of windows to check its keys again. */
+	if (xrma_region_check(range->region, 0, 0, 0)) {
+		struct xrma_space *space = window->space;
+
+		spin_lock(&space->lock);
+		WRITE_ONCE(space->status->epoch, space->status->epoch + 1);
+		spin_unlock(&space->lock);
+	}
+}
+
+static void xrma_window_owner_exit(struct xrma_range *range)
+{
+	xrma_linger_collect(container_of(range, struct xrma_window, range));
+}
+
+static void xrma_window_release(struct xrma_range *range)
+{
+	struct xrma_window *window = container_of(range, struct xrma_window, range);
+	struct xrma_region *region = range->region;
+	struct xrma_space *space = window->space;
+	struct xrma_user *user = window->user;
+	struct xrma_view *view;
+
+	while ((view = window->view.next)) {
+		window->view.next = view->next;
+		kfree(view);
+	}
+	xrma_linger_free(window);
+	kmem_cache_free(xrma_window_slab, window);
+	xrma_region_put(region);
+	xrma_user_put(user);
+	xrma_space_put(space);
+}
+
+static const struct xrma_range_ops xrma_window_range_ops = {
+	.invalidate = xrma_window_invalidate,
+	.exit = xrma_window_owner_exit,
+	.release = xrma_window_release,
+};
+
+/* The attacher's mmap lock, held for reading, keeps the result armed. */
+struct xrma_view *xrma_window_arm(struct xrma_window *window, struct vm_area_struct *vma)
+{
+	struct xrma_space *space = window->space;
+	struct xrma_view *view, *spare;
+
+	mmap_assert_locked(vma->vm_mm);
+	for (;;) {
+		spare = NULL;
+		mutex_lock(&window->lock);
+		for (view = &window->view; view && view->vma != vma; view = view->next)
+			if (!view->vma)
+				spare = view;
+		if (view || spare)
+			break;
+		mutex_unlock(&window->lock);
+
+		spare = kzalloc(sizeof(*spare), GFP_KERNEL_ACCOUNT);
+		if (!spare)
+			return NULL;
+		spare->window = window;
+		mutex_lock(&window->lock);
+		spare->next = window->view.next;
+		window->view.next = spare;
+		mutex_unlock(&window->lock);
+	}
+
+	if (!view) {
+		view = spare;
+		view->vma = vma;
+		view->span.start = vma->vm_start;
+		view->span.end = vma->vm_end;
+		view->lo = ULONG_MAX;
+		view->hi = 0;
+		spin_lock(&space->lock);
+		xrma_span_insert(&space->views, &view->span);
+		spin_unlock(&space->lock);
+	}
+	mutex_unlock(&window->lock);
+	return view;
+}
+
+/*
+ * Empties and forgets the views in a range of the attacher's. The caller is
+ * changing or removing their VMAs, so nothing else disarms or frees them.
+ */
+void xrma_window_disarm(struct xrma_space *space, unsigned long start, unsigned long end)
+{
+	for (;;) {
+		struct xrma_span *span;
+		struct xrma_view *view;
+
+		spin_lock(&space->lock);
+		span = xrma_span_from(&space->views, 0, start);
+		if (span && span->start >= end)
+			span = NULL;
+		spin_unlock(&space->lock);
+		if (!span)
+			return;
+
+		view = container_of(span, struct xrma_view, span);
+		mutex_lock(&view->window->lock);
+		xrma_view_zap(view, 0, ULONG_MAX);
+		spin_lock(&space->lock);
+		rb_erase(&span->node, &space->views);
+		spin_unlock(&space->lock);
+		view->vma = NULL;
+		mutex_unlock(&view->window->lock);
+	}
+}
+
+static int xrma_window_may_split(struct vm_area_struct *vma, unsigned long addr)
+{
+	struct xrma_window *window = vma->vm_private_data;
+
+	xrma_window_disarm(window->space, vma->vm_start, vma->vm_end);
+	return 0;
+}
+
+static void xrma_window_open(struct vm_area_struct *vma)
+{
+	struct xrma_window *window = vma->vm_private_data;
+
+	refcount_inc(&window->vmas);
+}
+
+static void xrma_window_put(struct xrma_window *window)
+{
+	if (!refcount_dec_and_test(&window->vmas))
+		return;
+	xrma_user_uncharge(window->user, windows, 1);
+	xrma_range_put(window->range.region->space, &window->range);
+}
+
+static void xrma_window_close(struct vm_area_struct *vma)
+{
+	xrma_window_put(vma->vm_private_data);
+}
+
+static const char *xrma_window_name(struct vm_area_struct *vma)
+{
+	return "[xrma]";
+}
+
+const struct vm_operations_struct xrma_window_vm_ops = {
+	.open = xrma_window_open,
+	.close = xrma_window_close,
+	.may_split = xrma_window_may_split,
+	.fault = xrma_window_fault,
+#if XRMA_HUGE_WINDOWS
+	.huge_fault = xrma_window_huge_fault,
+#endif
+	.pfn_mkwrite = xrma_window_mkwrite,
+	.access = xrma_window_access,
+	.name = xrma_window_name,
+};
+
+/* No descriptor names this file, but remap_file_pages() can get here. */
+static int xrma_attacher_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct xrma_attacher *attacher = file->private_data;
+
+	if (READ_ONCE(attacher->task) != current)
+		return -EINVAL;
+	refcount_inc(&attacher->pending->vmas);
+	vma->vm_private_data = attacher->pending;
+	vma->vm_ops = &xrma_window_vm_ops;
+	vm_flags_set(vma, VM_PFNMAP | VM_IO | VM_DONTEXPAND | VM_DONTCOPY | VM_DONTDUMP |
+		     (XRMA_HUGE_WINDOWS ? VM_HUGEPAGE : 0));
+	vm_flags_clear(vma, VM_EXEC | VM_MAYEXEC | (vma->vm_flags & VM_WRITE ? 0 : VM_MAYWRITE));
+	return 0;
+}
+
+static int xrma_attacher_release(struct inode *inode, struct file *file)
+{
+	struct xrma_attacher *attacher = file->private_data;
+
+	file->f_mapping = inode->i_mapping;
+	xrma_space_put(attacher->space);
+	xrma_user_put(attacher->user);
+	kfree(attacher);
+	return 0;
+}
+
+static const struct file_operations xrma_attacher_fops = {
+	.owner = THIS_MODULE,
+	.mmap = xrma_attacher_mmap,
+#if XRMA_HUGE_WINDOWS
+	.get_unmapped_area = thp_get_unmapped_area,
+#endif
+	.release = xrma_attacher_release,
+};
+
+/* Not the context's own file, which its windows would keep from being closed */
+struct file *xrma_attacher_create(struct xrma_space *space, struct xrma_user *user)
+{
+	struct xrma_attacher *attacher = kzalloc(sizeof(*attacher), GFP_KERNEL_ACCOUNT);
+	struct file *file;
+	size_t i;
+
+	if (!attacher)
+		return ERR_PTR(-ENOMEM);
+	file = anon_inode_getfile("[xrma]", &xrma_attacher_fops, attacher, O_RDWR);
+	if (IS_ERR(file)) {
+		kfree(attacher);
+		return file;
+	}
+	attacher->space = xrma_space_get(space);
+	attacher->user = xrma_user_get(user);
+	mutex_init(&attacher->attach_lock);
+	for (i = 0; i < ARRAY_SIZE(attacher->install_locks); i++)
+		mutex_init(&attacher->install_locks[i]);
+	address_space_init_once(&attacher->mapping);
+	attacher->mapping.host = file_inode(file);
+	attacher->mapping.a_ops = &empty_aops;
+	file->f_mapping = &attacher->mapping;
+	return file;
+}
+
+static struct xrma_window *xrma_window_create(struct xrma_attacher *attacher,
+					      struct xrma_region *region,
+					      unsigned long start, unsigned long end)
+{
+	struct xrma_space *owner = region->space;
+	struct xrma_window *window;
+	int err;
+
+	err = xrma_space_arm(attacher->space) ?: xrma_space_arm(owner) ?:
+	      xrma_user_charge(attacher->user, windows, 1);
+	if (err)
+		return ERR_PTR(err);
+	window = kmem_cache_zalloc(xrma_window_slab, GFP_KERNEL);
+	if (!window) {
+		xrma_user_uncharge(attacher->user, windows, 1);
+		return ERR_PTR(-ENOMEM);
+	}
+	refcount_set(&window->vmas, 1);
+	window->range.region = xrma_region_get(region);
+	window->user = xrma_user_get(attacher->user);
+	window->space = xrma_space_get(attacher->space);
+	window->view.window = window;
+	mutex_init(&window->lock);
+	xa_init_flags(&window->touched, XA_FLAGS_ACCOUNT);
+
+	spin_lock(&owner->lock);
+	xrma_range_add(owner, &window->range, &xrma_window_range_ops, start, end);
+	spin_unlock(&owner->lock);
+	return window;
+}
+
+/* A fixed window may replace ordinary memory, but not a window or its own source. */
+static int xrma_window_check_fixed(struct xrma_region *region, unsigned long source,
+				   unsigned long addr, unsigned long len)
+{
+	struct mm_struct *mm = current->mm;
+	struct vm_area_struct *vma;
+	VMA_ITERATOR(vmi, mm, addr);
+	int err = 0;
+
+	if (!addr || addr + len < addr || addr + len > TASK_SIZE ||
+	    (region->space->mm == mm && addr < source + len && source < addr + len))
+		return -EINVAL;
+	if (mmap_read_lock_killable(mm))
+		return -EINTR;
+	for_each_vma_range(vmi, vma, addr + len)
+		if (vma->vm_ops == &xrma_window_vm_ops)
+			err = -EINVAL;
+	mmap_read_unlock(mm);
+	return err;
+}
+
+static unsigned long xrma_window_map(struct file *file, struct xrma_window *window,
+				     unsigned long addr, u32 flags)
+{
+	unsigned long source = window->range.node.start;
+	struct xrma_attacher *attacher = file->private_data;
+
+	if (mutex_lock_killable(&attacher->attach_lock))
+		return -EINTR;
+	attacher->pending = window;
+	WRITE_ONCE(attacher->task, current);
+	addr = vm_mmap(file, addr, window->range.node.last + 1 - source,
+		       PROT_READ | (flags & XRMA_WRITE ? PROT_WRITE : 0),
+		       MAP_SHARED | (flags & XRMA_ATTACH_FIXED ? MAP_FIXED : 0), source);
+	WRITE_ONCE(attacher->task, NULL);
+	mutex_unlock(&attacher->attach_lock);
+	return addr;
+}
+
+static int xrma_window_place(struct file *file, struct xrma_region *region,
+			     struct xrma_attach_args *args)
+{
+	unsigned long source = region->start + args->offset;
+	unsigned long start = source & PAGE_MASK, end = PAGE_ALIGN(source + args->length);
+	unsigned long addr = args->addr - offset_in_page(source);
+	struct xrma_window *window;
+	int err = 0;
+
+	/* A page that is only partly in the region would give away the rest. */
+	if (start < region->start || end > region->start + region->length)
+		return -EDOM;
+	if (!(args->flags & XRMA_ATTACH_FIXED))
+		addr = 0;
+	else if (offset_in_page(addr))
+		err = -EINVAL;
+	else
+		err = xrma_window_check_fixed(region, start, addr, end - start);
+	if (err)
+		return err;
+
+	window = xrma_window_create(file->private_data, region, start, end);
+	if (IS_ERR(window))
+		return PTR_ERR(window);
+	/* A region that ends from now on finds the window. */
+	addr = READ_ONCE(region->ended) ?: xrma_window_map(file, window, addr, args->flags);
+	xrma_window_put(window);
+	if (IS_ERR_VALUE(addr))
+		return (long)addr;
+
+	args->addr = addr + offset_in_page(source);
+	xrma_count(attaches);
+	if (args->flags & XRMA_ATTACH_POPULATE)
+		xrma_window_populate(region, start, addr, end - start, args->flags & XRMA_WRITE);
+	return 0;
+}
+
+int xrma_window_attach(struct file *attacher, struct xrma_attach_args *args)
+{
+	struct xrma_region *region;
+	int err;
+
+	if (args->flags & ~(XRMA_RIGHTS | XRMA_ATTACH_FIXED | XRMA_ATTACH_POPULATE) ||
+	    !(args->flags & XRMA_RIGHTS) || args->reserved || !args->length ||
+	    (args->addr && !(args->flags & XRMA_ATTACH_FIXED)))
+		return -EINVAL;
+	/* No MMU can allow writes and not reads. */
+	region = xrma_region_open(&args->key, (args->flags & XRMA_WRITE) | XRMA_READ);
+	if (IS_ERR(region))
+		return PTR_ERR(region);
+
+	err = xrma_region_check(region, args->offset, args->length, 0);
+	if (!err && !mmget_not_zero(region->space->mm))
+		err = -EOWNERDEAD;
+	if (!err) {
+		err = xrma_window_place(attacher, region, args);
+		mmput_async(region->space->mm);
+	}
+	xrma_region_put(region);
+	return err == -EINTR ? -ERESTARTNOINTR : err;
+}
+
+/* Unmaps what is left of the window at @addr, and nothing that has taken its place. */
+int xrma_window_detach(unsigned long addr)
+{
+	struct mm_struct *mm = current->mm;
+	struct xrma_window *window = NULL;
+	unsigned long start, end = 0;
+	struct vm_area_struct *vma;
+	int err = 0;
+
+	do {
+		if (mmap_read_lock_killable(mm))
+			return -EINTR;
+		vma = window ? NULL : vma_lookup(mm, addr);
+		if (!window && (!vma || vma->vm_ops != &xrma_window_vm_ops)) {
+			mmap_read_unlock(mm);
+			return vma ? -EINVAL : -ENXIO;
+		}
+		if (!window) {
+			window = vma->vm_private_data;
+			start = xrma_window_source(vma, addr);
+			end = addr + (window->range.node.last - start) + 1;
+			addr -= min(addr, start - window->range.node.start);
+		}
+		/* From here @window may be gone, and is only compared. */
+		while ((vma = addr < end ? find_vma_intersection(mm, addr, end) : NULL) &&
+		       (vma->vm_ops != &xrma_window_vm_ops || vma->vm_private_data != window))
+			addr = vma->vm_end;
+		start = vma ? vma->vm_start : end;
+		addr = vma ? vma->vm_end : end;
+		mmap_read_unlock(mm);
+		if (start < addr)
+			err = vm_munmap(start, addr - start);
+	} while (!err && addr < end);
+	return err;
+}
+
+int __init xrma_window_init(void)
+{
+	xrma_window_slab = KMEM_CACHE(xrma_window, SLAB_ACCOUNT);
+	return xrma_window_slab ? 0 : -ENOMEM;
+}
+
+void xrma_window_exit(void)
+{
+	kmem_cache_destroy(xrma_window_slab);
+}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The ib_client: devices as they come and go. */
+#include <linux/cred.h>
+#include <linux/debugfs.h>
+
+#include "link.h"
+
+DECLARE_RWSEM(xrma_devices_lock);
+LIST_HEAD(xrma_devices);
+struct workqueue_struct *xrma_poll_wq;
+
+/* Makes devices seem to refuse more inline bytes than this, for tests. */
+u32 xrma_inject_inline_limit = U32_MAX;
+
+static struct ib_client xrma_client;
+static struct dentry *xrma_debugfs;
+
+bool xrma_rdma_permitted(void)
+{
+	s64 group = xrma_setting(rdma_group);
+
+	return xrma_setting(rdma) &&
+	       (group < 0 || in_egroup_p(make_kgid(&init_user_ns, group)) ||
+		ns_capable_noaudit(&init_user_ns, CAP_NET_ADMIN));
+}
+
+struct xrma_device *xrma_device_of(struct ib_device *ib)
+{
+	struct xrma_device *device;
+
+	lockdep_assert_held(&xrma_devices_lock);
+	list_for_each_entry(device, &xrma_devices, list)
+		if (device->ib == ib)
+			return device;
+	return NULL;
+}
+
+void xrma_device_put(struct xrma_device *device)
+{
+	if (refcount_dec_and_test(&device->refs))
+		kfree(device);
+}
+
+static int xrma_device_add(struct ib_device *ib)
+{
+	struct xrma_device *device;
+
+	if (!(ib->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
+	    ib->attrs.max_fast_reg_page_list_len < 2)
+		return -EOPNOTSUPP;
+	device = kzalloc(sizeof(*device), GFP_KERNEL);
+	if (!device)
+		return -ENOMEM;
+	refcount_set(&device->refs, 1);
+	device->ib = ib;
+	device->max_segment = max_t(unsigned int, ib_dma_max_seg_size(ib), PAGE_SIZE);
+	mutex_init(&device->lock);
+	INIT_LIST_HEAD(&device->maps);
+	ib_set_client_data(ib, &xrma_client, device);
+
+	down_write(&xrma_devices_lock);
+	list_add_tail(&device->list, &xrma_devices);
+	up_write(&xrma_devices_lock);
+	return 0;
+}
+
+/* Waits for links to be torn down, which waits for no process and no fault. */
+static void xrma_device_remove(struct ib_device *ib, void *data)
+{
+	struct xrma_device *device = data;
+
+	down_write(&xrma_devices_lock);
+	list_del(&device->list);
+	up_write(&xrma_devices_lock);
+
+	xrma_link_fail_all(device);
+	wait_var_event(&device->links, !atomic_read(&device->links));
+	xrma_dma_unmap_all(device);
+	xrma_device_put(device);
+}
+
+static struct ib_client xrma_client = {
+	.name = KBUILD_MODNAME,
+	.add = xrma_device_add,
+	.remove = xrma_device_remove,
+};
+
+int __init xrma_rdma_init(void)
+{
+	int err;
+
+	/* A process that waits for a recall may be what holds memory up. */
+	xrma_poll_wq = alloc_workqueue("xrma_poll", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	if (!xrma_poll_wq)
+		return -ENOMEM;
+	err = ib_register_client(&xrma_client);
+	if (err) {
+		destroy_workqueue(xrma_poll_wq);
+		return err;
+	}
+	xrma_debugfs = debugfs_create_dir(KBUILD_MODNAME, NULL);
+	debugfs_create_u32("inline_limit", 0600, xrma_debugfs, &xrma_inject_inline_limit);
+	return 0;
+}
+
+void xrma_rdma_exit(void)
+{
+	debugfs_remove(xrma_debugfs);
+	ib_unregister_client(&xrma_client);
+	xrma_link_fail_all(NULL);
+	while (atomic_long_read(&xrma_objects.links))
+		schedule_timeout_uninterruptible(1);
+	destroy_workqueue(xrma_poll_wq);
+}
