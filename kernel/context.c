@@ -74,11 +74,28 @@ free:
 	return err;
 }
 
-/* Waits for peers up to the recall timeout, and for no operation or fault. */
-static int xrma_ctx_release(struct inode *inode, struct file *file)
+static struct xrma_region *xrma_ctx_take_region(struct xrma_ctx *ctx)
 {
-	struct xrma_ctx *ctx = file->private_data;
-	struct xrma_region *region, *next;
+	struct xrma_region *region;
+
+	spin_lock(&ctx->regions_lock);
+	region = list_first_entry_or_null(&ctx->regions, struct xrma_region, list);
+	if (region) {
+		list_del_init(&region->list);
+		WRITE_ONCE(region->ctx, NULL);
+	}
+	spin_unlock(&ctx->regions_lock);
+	return region;
+}
+
+/*
+ * Ends the context's listeners, endpoints and regions. If its user asks for that,
+ * regions are revoked and operations are waited for. If the file is going, this
+ * waits for peers up to the recall timeout, and for no operation or fault.
+ */
+void xrma_ctx_empty(struct xrma_ctx *ctx, bool asked)
+{
+	struct xrma_region *region;
 	unsigned long id;
 	void *entry;
 
@@ -90,15 +107,18 @@ static int xrma_ctx_release(struct inode *inode, struct file *file)
 	xa_for_each(&ctx->listeners, id, entry)
 		xrma_listener_close(ctx, id);
 	xa_for_each(&ctx->eps, id, entry) {
-		xrma_ep_close(ctx, id, false);
+		xrma_ep_close(ctx, id, asked);
 		cond_resched();
 	}
-	list_for_each_entry_safe(region, next, &ctx->regions, list) {
-		list_del_init(&region->list);
-		WRITE_ONCE(region->ctx, NULL);
-		xrma_region_end(region, false);
-	}
+	while ((region = xrma_ctx_take_region(ctx)))
+		xrma_region_end(region, asked);
+}
 
+static int xrma_ctx_release(struct inode *inode, struct file *file)
+{
+	struct xrma_ctx *ctx = file->private_data;
+
+	xrma_ctx_empty(ctx, false);
 	xrma_queue_close(ctx->own_queue);
 	fput(ctx->attacher);
 	xrma_space_close(ctx->space);

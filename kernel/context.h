@@ -14,7 +14,7 @@
  * @space: the only address space that may use it
  * @user: who is charged
  * @flags: XRMA_CONFIG_*
- * @closed: the file has been released
+ * @closed: it takes no new endpoint
  * @attacher: the file behind its windows
  * @own_queue: has no rings; for blocking calls, and endpoints that name no queue
  * @regions_lock: protects @regions
@@ -46,6 +46,7 @@ struct xrma_ctx {
 
 extern const struct file_operations xrma_ctx_fops;
 
+void xrma_ctx_empty(struct xrma_ctx *ctx, bool asked);
 void xrma_ctx_put(struct xrma_ctx *ctx);
 
 static inline struct xrma_ctx *xrma_ctx_get(struct xrma_ctx *ctx)

@@ -49,6 +49,14 @@ static int xrma_ioctl_config(struct xrma_ctx *ctx, union xrma_args *args)
 	return 0;
 }
 
+static int xrma_ioctl_shutdown(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	if (args->handle.handle || args->handle.reserved)
+		return -EINVAL;
+	xrma_ctx_empty(ctx, true);
+	return 0;
+}
+
 static int xrma_ioctl_export(struct xrma_ctx *ctx, union xrma_args *args)
 {
 	struct xrma_export_args *export = &args->export;
@@ -99,7 +107,8 @@ static int xrma_ioctl_query(struct xrma_ctx *ctx, union xrma_args *args)
 
 	if (args->key.flags & ~XRMA_RIGHTS || args->key.reserved)
 		return -EINVAL;
-	region = xrma_region_open(&args->key.key, args->key.flags);
+	region = xrma_region_open(&args->key.key, args->key.flags ?:
+				  args->key.key.kind == XRMA_KEY_MODE ? XRMA_READ : 0);
 	if (IS_ERR(region))
 		return PTR_ERR(region);
 	args->key.flags = region->flags;
@@ -193,6 +202,7 @@ static const struct xrma_ioctl {
 	XRMA_IOCTL(PIN, pin, 40),
 	XRMA_IOCTL(UNPIN, unpin, 40),
 	XRMA_IOCTL(DETACH, detach, 8),
+	XRMA_IOCTL(SHUTDOWN, shutdown, 8),
 };
 
 static_assert(sizeof(struct xrma_key) == 64);

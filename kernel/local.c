@@ -115,7 +115,7 @@ static void xrma_local_update(struct xrma_ep *ep)
 		xrma_ep_up(peer);
 	if (READ_ONCE(ep->error)) {
 		RCU_INIT_POINTER(ep->peer, NULL);
-		xrma_ep_fail(peer, READ_ONCE(peer->connected) ? -ECONNRESET : -EPERM);
+		xrma_ep_fail(peer, READ_ONCE(peer->connected) ? -ECONNRESET : -ECONNABORTED);
 		xrma_ep_put(peer);
 		return;
 	}

@@ -111,7 +111,7 @@ struct xrma_region *xrma_region_open(const struct xrma_key *key, u32 rights)
 
 	if (key->kind == XRMA_KEY_MODE && !(region->flags & XRMA_EXPORT_MODE))
 		err = -EKEYREJECTED;
-	else if (key->kind == XRMA_KEY_MODE && !xrma_region_permits(region, rights))
+	else if (key->kind == XRMA_KEY_MODE && rights && !xrma_region_permits(region, rights))
 		err = -EACCES;
 	else
 		err = xrma_region_check(region, 0, 0, rights);

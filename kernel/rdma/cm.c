@@ -143,7 +143,7 @@ static int xrma_cm_step(struct xrma_link *link, struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_REJECTED:
 		return link->up ? -ECONNRESET : xrma_cm_refusal(id, event);
 	case RDMA_CM_EVENT_CONNECT_ERROR:
-		return -ECONNABORTED;
+		return -ECONNRESET;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return -ENODEV;
 	case RDMA_CM_EVENT_DISCONNECTED:

@@ -61,7 +61,7 @@ static int xrma_receive_for_ep(struct xrma_ep *ep, u8 type, u16 tag, const void 
 	if (type == XRMA_WIRE_CLOSE) {
 		WRITE_ONCE(ep->session.closing, true);
 		xrma_ep_fail(ep, READ_ONCE(ep->connected) || ep->session.out_of_band ?
-				 -ECONNRESET : -EPERM);
+				 -ECONNRESET : -ECONNABORTED);
 		return 0;
 	}
 	if (type == XRMA_WIRE_READY)

@@ -470,6 +470,7 @@ struct xrma_config_args {
 #define XRMA_IOC_PIN		XRMA_IOC(0x0e, xrma_pin_args)
 #define XRMA_IOC_UNPIN		XRMA_IOC(0x0f, xrma_pin_args)
 #define XRMA_IOC_DETACH		XRMA_IOC(0x10, xrma_detach_args)
+#define XRMA_IOC_SHUTDOWN	XRMA_IOC(0x11, xrma_handle_args)
 
 /* On a queue. ENTER returns the number of operations that it took. */
 #define XRMA_IOC_ENTER		XRMA_IOC(0x40, xrma_enter_args)

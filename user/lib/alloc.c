@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Buffers of huge pages. */
+#include <linux/mman.h>
+#include <sys/mman.h>
+
+#include "private.h"
+
+#define HUGE_SIZE ((size_t)2 << 20)
+
+/* Every buffer takes whole huge pages of addresses, so xrma_free() need not know its kind. */
+static size_t rounded(size_t len)
+{
+	return (len + HUGE_SIZE - 1) & -HUGE_SIZE;
+}
+
+static char *map(size_t len, int flags)
+{
+	void *addr = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags,
+			  -1, 0);
+
+	return addr == MAP_FAILED ? NULL : addr;
+}
+
+static char *map_transparent(size_t len)
+{
+	char *area = map(len + HUGE_SIZE, 0), *addr;
+
+	if (!area)
+		return NULL;
+	addr = area + (-(uintptr_t)area & (HUGE_SIZE - 1));
+	if (addr > area)
+		munmap(area, (size_t)(addr - area));
+	munmap(addr + len, (size_t)(area + HUGE_SIZE - addr));
+
+	/* Only a collapse says whether the pages are huge. */
+	if (!madvise(addr, len, MADV_HUGEPAGE) && !madvise(addr, len, MADV_POPULATE_WRITE) &&
+	    !madvise(addr, len, MADV_COLLAPSE))
+		return addr;
+	munmap(addr, len);
+	return NULL;
+}
+
+void *xrma_alloc(size_t len, unsigned int flags)
+{
+	char *addr;
+
+	if (!len || len > SIZE_MAX / 2 || flags & ~XRMA_ALLOC_HUGE) {
+		xrma_fail(EINVAL, "cannot allocate %zu bytes with flags %#x", len, flags);
+		return NULL;
+	}
+	if (flags & XRMA_ALLOC_HUGE) {
+		addr = map(rounded(len), MAP_HUGETLB | MAP_HUGE_2MB);
+		if (!addr)
+			addr = map_transparent(rounded(len));
+		if (!addr)
+			xrma_fail(ENOMEM,
+				  "no huge pages for %zu bytes; reserve %zu more with 'sysctl vm.nr_hugepages', or enable transparent ones",
+				  len, rounded(len) / HUGE_SIZE);
+		return addr;
+	}
+
+	addr = map(rounded(len), 0);
+	if (addr)
+		madvise(addr, rounded(len), MADV_NOHUGEPAGE);
+	else
+		xrma_explain(errno, XRMA_DOING_ANY, "cannot allocate %zu bytes", len);
+	return addr;
+}
+
+void *xrma_ep_alloc(struct xrma_ep *ep, size_t len)
+{
+	struct xrma_ep_info info;
+
+	if (xrma_ep_get_info(ep, &info, sizeof(info)))
+		return NULL;
+	return xrma_alloc(len, info.flags & XRMA_EP_HUGE_PAGES ? XRMA_ALLOC_HUGE : 0);
+}
+
+int xrma_free(void *addr, size_t len)
+{
+	if (addr && munmap(addr, rounded(len)))
+		return xrma_fail(errno, "cannot free %zu bytes at %p: not from xrma_alloc()", len, addr);
+	return 0;
+}

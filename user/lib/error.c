@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Sentences for errors. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "private.h"
+
+#define SETTINGS "/sys/class/misc/xrma/settings/"
+#define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
+
+static __thread char sentence[512];
+
+/* The first that matches is used. */
+static const struct {
+	enum xrma_doing doing;
+	int err;
+	const char *text;
+} meanings[] = {
+	{ XRMA_DOING_OPEN, ENOENT, "the module is not loaded; run 'modprobe xrma'" },
+	{ XRMA_DOING_OPEN, ENODEV, "the module is not loaded; run 'modprobe xrma'" },
+	{ XRMA_DOING_OPEN, EACCES, "this user may not open it; check its mode" },
+	{ XRMA_DOING_OPEN, EDQUOT, "too many contexts; raise " SETTINGS "user_max_contexts" },
+	{ XRMA_DOING_EXPORT, EINVAL,
+	  "it needs a length, XRMA_READ or XRMA_WRITE, known flags, and addresses that a process can have" },
+	{ XRMA_DOING_EXPORT, EDQUOT,
+	  "too many regions, or too much to pin; raise " SETTINGS "user_max_regions, or 'ulimit -l'" },
+	{ XRMA_DOING_EXPORT, EFAULT, "the range must be mapped, with those rights, to be pinned now" },
+	{ XRMA_DOING_REVOKE, EPERM, "only the context that exported a region can revoke it" },
+	{ XRMA_DOING_ATTACH, EDOM,
+	  "a window maps whole pages, and the region covers only part of one; export whole pages" },
+	{ XRMA_DOING_ATTACH, EXDEV, "the key is from another host; use put and get" },
+	{ XRMA_DOING_ATTACH, EINVAL,
+	  "it needs a length, rights and known flags; a fixed address must be aligned like its source, and overlap neither that nor a window" },
+	{ XRMA_DOING_ATTACH, EDQUOT, "too many windows; raise " SETTINGS "user_max_windows" },
+	{ XRMA_DOING_ATTACH, ENOMEM, "out of memory, addresses or mappings (vm.max_map_count)" },
+	{ XRMA_DOING_DETACH, EINVAL, "no window is held there" },
+	{ XRMA_DOING_DETACH, ENXIO, "nothing is mapped there" },
+	{ XRMA_DOING_LISTEN, EACCES, "ports below 1024 need CAP_NET_BIND_SERVICE" },
+	{ XRMA_DOING_LISTEN, EDQUOT, "too many listeners; raise " SETTINGS "user_max_listeners" },
+	{ XRMA_DOING_LISTEN, EPERM, "RDMA is closed to this user; see " SETTINGS "rdma and rdma_group" },
+	{ XRMA_DOING_ACCEPT, EINVAL, "a listener with a queue reports its peers there" },
+	{ XRMA_DOING_CONNECT, ECONNREFUSED, "nobody is listening there" },
+	{ XRMA_DOING_CONNECT, ECONNABORTED, "the listener rejected the connection" },
+	{ XRMA_DOING_CONNECT, EKEYREJECTED, "the two sides' secrets differ" },
+	{ XRMA_DOING_CONNECT, EPERM, "RDMA is closed to this user; see " SETTINGS "rdma and rdma_group" },
+	{ XRMA_DOING_CONNECT, EBADMSG, "the address is truncated, damaged, or of the wrong kind" },
+	{ XRMA_DOING_CONNECT, ENOKEY, "the port is not in that partition" },
+	{ XRMA_DOING_CONNECT, EBUSY, "the listener has too many peers that it has not accepted" },
+	{ XRMA_DOING_CONNECT, EOPNOTSUPP, "the device cannot do that; iWARP needs the RDMA CM" },
+	{ XRMA_DOING_CONNECT, EDQUOT,
+	  "over a limit on one side; see " SETTINGS "user_max_endpoints, user_max_links and user_max_queue_bytes" },
+	{ XRMA_DOING_QUEUE, EBUSY, "too many operations are in flight; reap some" },
+	{ XRMA_DOING_QUEUE, ESRCH, "no such operation is in flight" },
+	{ XRMA_DOING_QUEUE, EDQUOT, "over " SETTINGS "user_max_queues or user_max_queue_bytes" },
+	{ XRMA_DOING_PIN, EMSGSIZE, "it is more than one MR holds; pin less, or use huge pages" },
+	{ XRMA_DOING_PIN, EDQUOT, "over 'ulimit -l', or " SETTINGS "user_max_mrs" },
+	{ XRMA_DOING_PIN, ENOKEY, "nothing is pinned with that rkey" },
+	{ XRMA_DOING_OP, EINVAL, "an unknown flag or opcode, a field that must be zero, or a misaligned atomic" },
+	{ XRMA_DOING_OP, EXDEV, "the key does not belong to this endpoint's peer" },
+	{ XRMA_DOING_OP, E2BIG, "too many extents" },
+	{ XRMA_DOING_OP, EMSGSIZE, "the message does not fit; one that was being received is still there" },
+	{ XRMA_DOING_OP, ENOBUFS, "the peer is over " SETTINGS "user_max_messages" },
+	{ XRMA_DOING_OP, EDQUOT, "over " SETTINGS "user_max_queue_bytes or user_max_regions" },
+	{ XRMA_DOING_OP, EREMOTEIO, "the peer's device refused the address or the rkey" },
+	{ XRMA_DOING_OP, EOPNOTSUPP,
+	  "device memory without pages to pin is not supported, nor this operation with a plain peer" },
+	{ XRMA_DOING_ANY, EBADFD, "the context belongs to another process; open a new one after fork" },
+	{ XRMA_DOING_ANY, EBADF, "no such endpoint, listener or queue" },
+	{ XRMA_DOING_ANY, EBADMSG, "the key is truncated, or is not a key" },
+	{ XRMA_DOING_ANY, EKEYREJECTED, "the key's secret is wrong" },
+	{ XRMA_DOING_ANY, EKEYREVOKED, "the key has been revoked, or its owner has gone" },
+	{ XRMA_DOING_ANY, EOWNERDEAD, "the region's owner has exited" },
+	{ XRMA_DOING_ANY, EACCES, "the region was not exported with that right" },
+	{ XRMA_DOING_ANY, ERANGE, "the range is outside the region" },
+	{ XRMA_DOING_ANY, EOVERFLOW, "the length overflows" },
+	{ XRMA_DOING_ANY, EFAULT, "the local buffer is not mapped with the access needed" },
+	{ XRMA_DOING_ANY, ENXIO, "the peer has nothing mapped there with the access needed" },
+	{ XRMA_DOING_ANY, EMEDIUMTYPE, "these pages cannot be pinned" },
+	{ XRMA_DOING_ANY, ENODEV, "no RDMA device serves that address and those options; see 'rdma link'" },
+	{ XRMA_DOING_ANY, EHOSTUNREACH, "no RDMA route leads to the peer" },
+	{ XRMA_DOING_ANY, ECONNRESET, "the peer has disconnected, or the link is lost" },
+	{ XRMA_DOING_ANY, ETIMEDOUT, "the deadline passed" },
+	{ XRMA_DOING_ANY, EPROTO, "the peer does not speak xrma's protocol; is it a plain one?" },
+	{ XRMA_DOING_ANY, EINVAL, "an unknown flag, or an option out of range" },
+	{ XRMA_DOING_ANY, E2BIG, "the module is older than a field that was set" },
+};
+
+static const char * const operations[] = {
+	"operation", "put", "get", "fetch-add", "swap", "compare-and-swap", "send", "receive",
+	"notification", "wait for a notification", "flush", "prefetch", "prefetch",
+};
+
+static const char * const causes[] = {
+	[XRMA_CAUSE_NONE] = "zero-copy is not to be had",
+	[XRMA_CAUSE_UNPINNABLE] =
+		"the pages cannot be pinned (a written file mapping, or a window); use anonymous or shared memory",
+	[XRMA_CAUSE_MEMLOCK] =
+		"RLIMIT_MEMLOCK is used up with nothing to evict; raise it with 'ulimit -l'",
+	[XRMA_CAUSE_MRS] = "no MR can be had; raise " SETTINGS "user_max_mrs",
+	[XRMA_CAUSE_ATOMIC] =
+		"the atomic must run on the CPU; use a device with atomics, and no XRMA_EXPORT_CPU_ATOMICS",
+	[XRMA_CAUSE_PLAIN] = "a plain peer's long messages are copied; use put and get",
+};
+
+const char *xrma_error(void)
+{
+	return sentence[0] ? sentence : "no error";
+}
+
+/* Host and device names come from users, and must not reach a terminal as controls. */
+static void say(const char *format, va_list args)
+{
+	vsnprintf(sentence, sizeof(sentence), format, args);
+	for (char *c = sentence; *c; c++)
+		if (*c < ' ' || *c > '~')
+			*c = '?';
+}
+
+int xrma_fail(int err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	say(format, args);
+	va_end(args);
+	errno = err;
+	return -1;
+}
+
+int xrma_explain(int err, enum xrma_doing doing, const char *format, ...)
+{
+	const char *text = NULL;
+	char buf[128];
+	va_list args;
+	size_t len;
+
+	va_start(args, format);
+	say(format, args);
+	va_end(args);
+	for (size_t i = 0; i < ARRAY_SIZE(meanings) && !text; i++)
+		if (meanings[i].err == err && (!meanings[i].doing || meanings[i].doing == doing))
+			text = meanings[i].text;
+	len = strnlen(sentence, sizeof(sentence) / 2);
+	snprintf(sentence + len, sizeof(sentence) - len, ": %s",
+		 text ? text : strerror_r(err, buf, sizeof(buf)));
+	errno = err;
+	return -1;
+}
+
+int xrma_check(struct xrma_ctx *ctx, const struct xrma_cqe *cqe)
+{
+	const char *name = operations[cqe->opcode < ARRAY_SIZE(operations) ? cqe->opcode : 0];
+	unsigned int cause = cqe->cause & ~XRMA_CAUSE_REMOTE;
+	struct xrma_ep_info info = { .ep = cqe->ep };
+
+	if (!cqe->status)
+		return 0;
+	if (cqe->type != XRMA_EVENT_DONE)
+		return xrma_explain(-cqe->status, XRMA_DOING_CONNECT, "the endpoint has ended");
+	if (cqe->status != -EMEDIUMTYPE)
+		return xrma_explain(-cqe->status, XRMA_DOING_OP, "the %s failed", name);
+
+	if (ioctl(ctx->fd, XRMA_IOC_EP_INFO, &info) || !info.device[0])
+		strcpy(info.device, "a lost device");
+	return xrma_fail(EMEDIUMTYPE,
+			 "strict zero-copy refused the %s of %" PRIu64 " bytes on %s: on the %s side, %s",
+			 name, (uint64_t)cqe->value, info.device,
+			 cqe->cause & XRMA_CAUSE_REMOTE ? "remote" : "local",
+			 causes[cause < ARRAY_SIZE(causes) ? cause : 0]);
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Queues. struct xrma_ring states the ordering that the atomics here provide. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "private.h"
+
+struct xrma_queue {
+	struct xrma_child child;
+	struct xrma_ctx *ctx;
+	struct xrma_queue_args args;
+	struct xrma_ring *ring;
+	struct xrma_sqe *sqes;
+	struct xrma_cqe *cqes;
+	uint32_t sq_tail;		/* with those that are not yet submitted */
+};
+
+static void destroy_queue(struct xrma_child *child, bool inherited)
+{
+	struct xrma_queue *queue = (struct xrma_queue *)child;
+
+	if (!inherited && queue->ring)
+		munmap(queue->ring, queue->args.map_size);
+	close(queue->args.fd);
+	free(queue);
+}
+
+struct xrma_queue *xrma_queue_create(struct xrma_ctx *ctx, unsigned int entries)
+{
+	struct xrma_queue *queue = calloc(1, sizeof(*queue));
+	char *map = MAP_FAILED;
+	int err;
+
+	if (queue) {
+		queue->args = (struct xrma_queue_args) { .entries = entries, .fd = -1 };
+		if (!ioctl(ctx->fd, XRMA_IOC_QUEUE, &queue->args))
+			map = mmap(NULL, queue->args.map_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+				   queue->args.fd, 0);
+	}
+	if (!queue || map == MAP_FAILED) {
+		err = errno;
+		if (queue)
+			destroy_queue(&queue->child, false);
+		xrma_explain(err, XRMA_DOING_QUEUE, "cannot create a queue of %u entries", entries);
+		return NULL;
+	}
+	queue->child.destroy = destroy_queue;
+	queue->ctx = ctx;
+	queue->ring = (struct xrma_ring *)map;
+	queue->sqes = (struct xrma_sqe *)(map + queue->args.sq_offset);
+	queue->cqes = (struct xrma_cqe *)(map + queue->args.cq_offset);
+	xrma_ctx_adopt(ctx, &queue->child);
+	return queue;
+}
+
+/* Nothing touches the buffers of its operations after this returns. */
+int xrma_queue_destroy(struct xrma_queue *queue)
+{
+	struct xrma_cancel_args args = { .flags = XRMA_CANCEL_ALL };
+
+	if (ioctl(queue->args.fd, XRMA_IOC_CANCEL, &args))
+		return xrma_explain(errno, XRMA_DOING_QUEUE, "cannot destroy the queue");
+	xrma_ctx_disown(queue->ctx, &queue->child);
+	destroy_queue(&queue->child, false);
+	return 0;
+}
+
+int xrma_queue_fd(const struct xrma_queue *queue)
+{
+	return queue->args.fd;
+}
+
+uint32_t xrma_queue_id(const struct xrma_queue *queue)
+{
+	return queue->args.id;
+}
+
+static uint32_t unsubmitted(const struct xrma_queue *queue)
+{
+	return queue->sq_tail - __atomic_load_n(&queue->ring->sq_head, __ATOMIC_ACQUIRE);
+}
+
+struct xrma_sqe *xrma_queue_next(struct xrma_queue *queue)
+{
+	if (unsubmitted(queue) < queue->args.entries)
+		return &queue->sqes[queue->sq_tail++ & (queue->args.entries - 1)];
+	xrma_fail(EBUSY, "the queue's %u entries are all waiting to be submitted",
+		  queue->args.entries);
+	return NULL;
+}
+
+static int enter(struct xrma_queue *queue, struct xrma_enter_args *args)
+{
+	int taken;
+
+	__atomic_store_n(&queue->ring->sq_tail, queue->sq_tail, __ATOMIC_RELEASE);
+	taken = ioctl(queue->args.fd, XRMA_IOC_ENTER, args);
+	return taken < 0 ? xrma_explain(errno, XRMA_DOING_QUEUE, "cannot submit or wait") : taken;
+}
+
+int xrma_submit(struct xrma_queue *queue)
+{
+	struct xrma_enter_args args = {};
+
+	return enter(queue, &args);
+}
+
+static uint32_t ready(const struct xrma_queue *queue)
+{
+	return __atomic_load_n(&queue->ring->cq_tail, __ATOMIC_ACQUIRE) - queue->ring->cq_head;
+}
+
+int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most)
+{
+	uint32_t head = queue->ring->cq_head, nr = ready(queue);
+	struct xrma_enter_args args = {};
+
+	/* Completions that found the ring full wait in the kernel. */
+	if (!nr && __atomic_load_n(&queue->ring->flags, __ATOMIC_RELAXED) & XRMA_RING_BACKLOG) {
+		ioctl(queue->args.fd, XRMA_IOC_ENTER, &args);
+		nr = ready(queue);
+	}
+	if (nr > most)
+		nr = most;
+	for (uint32_t i = 0; i < nr; i++)
+		cqes[i] = queue->cqes[(head + i) & (queue->args.cq_entries - 1)];
+	__atomic_store_n(&queue->ring->cq_head, head + nr, __ATOMIC_RELEASE);
+	return (int)nr;
+}
+
+/* Submits, waits and reaps, in one system call at most. Fails only if it reaps nothing. */
+int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int least,
+	      unsigned int most, int timeout_ms, unsigned int flags)
+{
+	struct xrma_enter_args args = { .min_complete = least, .timeout_ms = timeout_ms, .flags = flags };
+	int taken = 0, nr;
+
+	if (least > most)
+		return xrma_fail(EINVAL, "cannot wait for %u completions with room for %u", least, most);
+	if (unsubmitted(queue) || ready(queue) < least)
+		taken = enter(queue, &args);
+	nr = xrma_reap(queue, cqes, most);
+	if (nr || (!least && taken >= 0))
+		return nr;
+	if (taken < 0)
+		return -1;
+	/* A call that submitted does not say why its wait ended. */
+	return xrma_explain(timeout_ms < 0 ? EINTR : ETIMEDOUT, XRMA_DOING_QUEUE, "nothing completed");
+}
+
+int xrma_cancel(struct xrma_queue *queue, uint64_t user_data)
+{
+	struct xrma_cancel_args args = { .user_data = user_data };
+
+	if (ioctl(queue->args.fd, XRMA_IOC_CANCEL, &args))
+		return xrma_explain(errno, XRMA_DOING_QUEUE, "cannot cancel");
+	return 0;
+}
