@@ -150,6 +150,7 @@ int xrma_message_await(struct xrma_op *op)
 	int ret;
 
 	spin_lock(&ep->lock);
+	op->delivered = op->taken > 0;
 	if (op->taken)
 		ret = min(op->taken, 0);
 	else

@@ -15,7 +15,10 @@ static void xrma_op_fail(struct xrma_op *op, int err)
 /* Non-zero once no more work should be issued */
 int xrma_op_status(const struct xrma_op *op)
 {
-	return READ_ONCE(op->error) ?: op->ep ? READ_ONCE(op->ep->error) : 0;
+	unsigned long unbegun = BIT(XRMA_STAGE_MATCH) | BIT(XRMA_STAGE_SEND) | BIT(XRMA_STAGE_NOTIFY);
+
+	return READ_ONCE(op->error) ?: (op->ep ? READ_ONCE(op->ep->error) : 0) ?:
+	       op->stages & unbegun ? READ_ONCE(op->give_up) : 0;
 }
 
 /*
@@ -64,6 +67,13 @@ void xrma_op_cancel(struct xrma_op *op, int err)
 	}
 }
 
+/* A message that is on its way is seen through, or it would be lost or doubled. */
+void xrma_op_give_up(struct xrma_op *op, int err)
+{
+	WRITE_ONCE(op->give_up, err);
+	xrma_op_cancel(op, 0);
+}
+
 /* Asks whether the CPU may do what zero-copy cannot, for @cause. */
 int xrma_op_emulate(struct xrma_op *op, u8 cause)
 {
@@ -80,7 +90,10 @@ static void xrma_op_expire(struct work_struct *work)
 {
 	struct xrma_op *op = container_of(to_delayed_work(work), struct xrma_op, timer);
 
-	xrma_op_cancel(op, -ETIMEDOUT);
+	if (xrma_op_is_receive(op))
+		xrma_op_give_up(op, -ETIMEDOUT);
+	else
+		xrma_op_cancel(op, -ETIMEDOUT);
 	xrma_queue_put_op(op);
 }
 
@@ -155,6 +168,7 @@ static int xrma_op_step(struct xrma_op *op, struct xrma_runner *runner)
 		return xrma_message_withdraw(op, runner);
 	case XRMA_STAGE_FENCE:
 	case XRMA_STAGE_TAKEN:
+		op->delivered |= stage == XRMA_STAGE_TAKEN && !READ_ONCE(op->error);
 		/* After an error too: what was sent must have landed, or been reported. */
 		if (!READ_ONCE(op->ep->connected) && READ_ONCE(op->error))
 			return 0;
@@ -244,7 +258,7 @@ void xrma_op_prepare(struct xrma_op *op, const struct xrma_sqe *sqe)
 		op->opcode = 0;
 		op->stages = BIT(XRMA_STAGE_BARRIER);
 		timeout = 0;
-	} else if (!timeout && op->opcode != XRMA_OP_RECV && op->opcode != XRMA_OP_WAIT_NOTIFY) {
+	} else if (!timeout && !xrma_op_is_receive(op)) {
 		timeout = op->ep->options.op_timeout_ms;
 	}
 

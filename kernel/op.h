@@ -90,6 +90,7 @@ struct xrma_op {
 		unsigned long stages;		/* the lowest bit is the current one */
 		atomic_t pending;		/* the driver, and work under way */
 		int error;			/* the first */
+		int give_up;			/* fails it only if it has not begun */
 		unsigned long deadline;		/* in jiffies, or 0 */
 		struct xrma_op *flush;		/* that waits for this one */
 		struct xrma_op *next_cancel;
@@ -140,6 +141,7 @@ void xrma_op_run(struct xrma_op *op, struct xrma_runner *runner);
 void xrma_op_resume(struct xrma_op *op);
 void xrma_op_done(struct xrma_op *op, int err);
 void xrma_op_cancel(struct xrma_op *op, int err);
+void xrma_op_give_up(struct xrma_op *op, int err);
 int xrma_op_park(struct xrma_op *op, struct list_head *list, spinlock_t *lock);
 int xrma_op_status(const struct xrma_op *op);
 int xrma_op_emulate(struct xrma_op *op, u8 cause);
@@ -168,6 +170,11 @@ static inline void xrma_op_hold(struct xrma_op *op)
 static inline bool xrma_op_is_atomic(const struct xrma_op *op)
 {
 	return op->opcode >= XRMA_OP_FETCH_ADD && op->opcode <= XRMA_OP_COMPARE_SWAP;
+}
+
+static inline bool xrma_op_is_receive(const struct xrma_op *op)
+{
+	return op->opcode == XRMA_OP_RECV || op->opcode == XRMA_OP_WAIT_NOTIFY;
 }
 
 static inline bool xrma_op_is_prefetch(const struct xrma_op *op)

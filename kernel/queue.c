@@ -110,11 +110,6 @@ void xrma_queue_put_op(struct xrma_op *op)
 	xrma_queue_put(queue);
 }
 
-static bool xrma_op_needs_flush(const struct xrma_op *op)
-{
-	return op->opcode != XRMA_OP_RECV && op->opcode != XRMA_OP_WAIT_NOTIFY;
-}
-
 void xrma_queue_activate(struct xrma_op *op)
 {
 	struct xrma_queue *queue = op->queue;
@@ -124,7 +119,7 @@ void xrma_queue_activate(struct xrma_op *op)
 	if (op->opcode == XRMA_OP_FLUSH) {
 		/* An earlier flush already waits for all before it. */
 		list_for_each_entry_reverse(earlier, &queue->active, list) {
-			if (READ_ONCE(earlier->ep) != op->ep || !xrma_op_needs_flush(earlier))
+			if (READ_ONCE(earlier->ep) != op->ep || xrma_op_is_receive(earlier))
 				continue;
 			earlier->flush = op;
 			xrma_op_hold(op);

@@ -139,10 +139,10 @@ static bool xrma_op_over(void *arg)
 	return READ_ONCE(op->done.done);
 }
 
-/* A signal interrupts only those operations that can wait for ever unstarted. */
+/* A signal interrupts only a wait for a message or a credit, which loses nothing. */
 int xrma_queue_run(struct xrma_queue *queue, const struct xrma_sqe *sqe, struct xrma_cqe *cqe)
 {
-	struct xrma_runner runner = { .may_fault = true, .will_poll = true };
+	struct xrma_runner runner = { .may_fault = true };
 	struct xrma_op *op = xrma_queue_get_op(queue);
 	struct xrma_ep *ep;
 	bool patient;
@@ -156,12 +156,14 @@ int xrma_queue_run(struct xrma_queue *queue, const struct xrma_sqe *sqe, struct 
 	ep = op->ep;
 	patient = op->opcode >= XRMA_OP_SEND && op->opcode <= XRMA_OP_WAIT_NOTIFY;
 	xrma_op_run(op, &runner);
+	/* Not before now: what was posted ahead of a fault must complete meanwhile. */
+	runner.will_poll = ep && xrma_ep_link(ep);
 	xrma_runner_flush(&runner);
 	xrma_spin(ep, xrma_setting(spin_us) * NSEC_PER_USEC, xrma_op_over, op);
 
 	err = patient ? wait_for_completion_interruptible(&op->done) : -EINTR;
 	if (err && patient)
-		xrma_op_cancel(op, -EINTR);
+		xrma_op_give_up(op, -EINTR);
 	if (err)
 		err = wait_for_completion_killable(&op->done);
 	if (err)

@@ -22,14 +22,20 @@ static struct xrma_reg *xrma_reg_of(struct xrma_span *span)
 	return span ? container_of(span, struct xrma_reg, span) : NULL;
 }
 
-/* The owner's, never the caller's, who may be a worker or another process */
+/* The owner's, even if the caller is a worker or another process */
 static u64 xrma_cache_limit(struct xrma_space *space)
 {
 	struct task_struct *task;
 	u64 limit = 0;
 
 	rcu_read_lock();
+	spin_lock(&space->lock);
 	task = pid_task(space->tgid, PIDTYPE_TGID);
+	if (current->mm == space->mm && !(current->flags & PF_KTHREAD))
+		task = current;
+	else if (task && READ_ONCE(task->self_exec_id) != space->exec_id)
+		task = NULL;
+	spin_unlock(&space->lock);
 	if (task)
 		limit = has_capability_noaudit(task, CAP_IPC_LOCK) ?
 			U64_MAX : task_rlimit(task, RLIMIT_MEMLOCK);

@@ -64,6 +64,7 @@ static int xrma_grip_take(struct xrma_grip *grip, const struct xrma_target *targ
 		.len = min_t(u64, len, XRMA_BLOCK_SIZE),
 		.flags = XRMA_CACHE_NOWAIT | (write ? XRMA_CACHE_WRITE : 0),
 	};
+	bool cached = target->cached;
 	long ret;
 
 	while (!fatal_signal_pending(current)) {
@@ -71,7 +72,7 @@ static int xrma_grip_take(struct xrma_grip *grip, const struct xrma_target *targ
 		if (ret)
 			return ret;
 		ret = READ_ONCE(target->region->ended) ?: READ_ONCE(*target->stop) ?:
-		      xrma_grip_pages(grip, space, &want, target->cached);
+		      xrma_grip_pages(grip, space, &want, cached);
 		if (ret < 0) {
 			xrma_probe_end(&grip->probe);
 			return ret == -EFAULT ? -ENXIO : ret;
@@ -79,6 +80,8 @@ static int xrma_grip_take(struct xrma_grip *grip, const struct xrma_target *targ
 		grip->nr = ret;
 		if (xrma_probe_enter(&grip->probe))
 			return 0;
+		/* A pin that fails can spoil the probe, by trying to migrate the page. */
+		cached = grip->reg;
 		xrma_grip_release(grip, false);
 		cond_resched();
 	}

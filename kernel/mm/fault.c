@@ -6,6 +6,7 @@
  * processes may be attached to each other. So it only ever tries the second, and
  * does all its waiting after dropping the first.
  */
+#include <linux/file.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -211,6 +212,7 @@ static vm_fault_t xrma_fault_wait(struct xrma_fill *fill, unsigned long nr)
 	struct xrma_space *owner = fill->owner;
 	struct vm_fault *vmf = fill->vmf;
 	struct xrma_probe probe;
+	struct file *file;
 
 	if (!xrma_fault_may_drop_lock(vmf)) {
 		cond_resched();
@@ -219,18 +221,22 @@ static vm_fault_t xrma_fault_wait(struct xrma_fill *fill, unsigned long nr)
 	if (vmf->flags & FAULT_FLAG_RETRY_NOWAIT)
 		return VM_FAULT_RETRY;
 
+	file = get_file(vmf->vma->vm_file);	/* keeps the module */
 	refcount_inc(&window->range.refs);
 	mmap_read_unlock(vmf->vma->vm_mm);
 	if (!nr) {
 		wait_event_killable(owner->wait, smp_load_acquire(&window->settled));
 	} else if (!xrma_probe_begin(&probe, owner, source, source + PAGE_SIZE, true)) {
-		long got = xrma_pages_fault_in(owner->mm, source, nr, fill->write, NULL);
+		/* Without asking for the page, GUP passes over one that it cannot give. */
+		long got = xrma_pages_fault_in(owner->mm, source, nr, fill->write, fill->pages);
 
 		xrma_probe_end(&probe);
+		xrma_pages_put(fill->pages, max(got, 0L));
 		if (got < 0 && got != -EINTR && !probe.stale)
 			WRITE_ONCE(window->bad, source | 1);
 	}
 	xrma_range_put(owner, &window->range);
+	fput(file);
 	return VM_FAULT_RETRY;
 }
 
@@ -266,6 +272,7 @@ unlock:
 	return ret;
 }
 
+/* Returns 0 if the owner turns out to be dying. */
 static vm_fault_t xrma_fault_live(struct xrma_fill *fill)
 {
 	unsigned long source = fill->source + (fill->at << PAGE_SHIFT);
@@ -292,8 +299,13 @@ static vm_fault_t xrma_fault_live(struct xrma_fill *fill)
 		wait = xrma_probe_begin(&fill->probe, fill->owner, source, source + PAGE_SIZE,
 					false);
 	}
-	if (wait)
-		return wait == -EAGAIN ? xrma_fault_wait(fill, 1) : VM_FAULT_SIGBUS;
+	if (wait == -EAGAIN)
+		return xrma_fault_wait(fill, 1);
+	if (wait) {
+		/* The OOM killer has chosen the owner, who must be let go to exit. */
+		fill->probe.space = NULL;
+		return 0;
+	}
 
 	/* A region that ends after this check spoils the probe. */
 	if (!READ_ONCE(window->range.region->ended)) {
@@ -341,7 +353,7 @@ static vm_fault_t xrma_fault(struct vm_fault *vmf, bool huge)
 	};
 	struct mm_struct *mm = fill.owner->mm;
 	unsigned long block;
-	vm_fault_t ret;
+	vm_fault_t ret = 0;
 
 	size = rounddown_pow_of_two(size);
 	block = ALIGN_DOWN(vmf->address, size);
@@ -357,9 +369,9 @@ static vm_fault_t xrma_fault(struct vm_fault *vmf, bool huge)
 	} else if (!READ_ONCE(window->range.region->ended) && mmget_not_zero(mm)) {
 		ret = xrma_fault_live(&fill);
 		mmput_async(mm);
-	} else {
-		ret = xrma_fault_orphan(&fill);
 	}
+	if (!ret)
+		ret = xrma_fault_orphan(&fill);
 	kfree(fill.pages);
 	return ret;
 }
@@ -372,13 +384,19 @@ vm_fault_t xrma_window_fault(struct vm_fault *vmf)
 
 vm_fault_t xrma_window_huge_fault(struct vm_fault *vmf, unsigned int order)
 {
-	/* Falling back from a write to a read-only PMD clears it. */
-	if (order != PMD_SHIFT - PAGE_SHIFT || !xrma_setting(huge_windows) ||
-	    !pmd_none(READ_ONCE(*vmf->pmd)))
+	if (order != PMD_SHIFT - PAGE_SHIFT)
 		return VM_FAULT_FALLBACK;
 	if (xrma_fault_needs_mmap_lock(vmf))
 		return VM_FAULT_RETRY;
-	return xrma_fault(vmf, true);
+	if (!pmd_trans_huge(vmf->orig_pmd))
+		return xrma_setting(huge_windows) ? xrma_fault(vmf, true) : VM_FAULT_FALLBACK;
+
+	/*
+	 * A write to a read-only PMD. The core's fall-back would clear it too, but
+	 * in a way that lets the owner's zap return before the TLB is flushed.
+	 */
+	zap_vma_ptes(vmf->vma, vmf->address & PMD_MASK, PMD_SIZE);
+	return VM_FAULT_NOPAGE;
 }
 
 /* The page may be a shared or a clean one, so the write has to fault afresh. */
@@ -388,58 +406,69 @@ vm_fault_t xrma_window_mkwrite(struct vm_fault *vmf)
 	return VM_FAULT_NOPAGE;
 }
 
-static struct page *xrma_access_page(struct vm_area_struct *vma, unsigned long source, int write)
+static int xrma_access_copy(struct page *page, unsigned long source, void *buf, int len, int write)
 {
-	struct xrma_window *window = vma->vm_private_data;
-	struct xrma_region *region = window->range.region;
-	struct xrma_space *owner = region->space;
-	struct page *page = NULL;
-	int tries = HZ;
+	void *addr = page_address(page) + offset_in_page(source);
 
-	if (READ_ONCE(region->ended) || !mmget_not_zero(owner->mm)) {
-		/* Pairs with xrma_linger_collect(). */
-		if (!write && smp_load_acquire(&window->settled))
-			page = xrma_linger_page(window, source);
-		if (page)
-			get_page(page);
-		return page;
-	}
-
-	/* The caller will not have its lock dropped, so the wait is bounded. */
-	while (tries && !xrma_owner_trylock(owner, vma))
-		tries = schedule_timeout_killable(1) ? 0 : tries - 1;
-	if (tries) {
-		if (vma_lookup(owner->mm, source))
-			get_user_pages_remote(owner->mm, source, 1, write ? FOLL_WRITE : 0, &page,
-					      NULL);
-		xrma_owner_unlock(owner, vma);
-	}
-	mmput_async(owner->mm);
-	return page;
+	memcpy(write ? addr : buf, write ? buf : addr, len);
+	return len;
 }
 
-/* For debuggers */
+static int xrma_access_live(struct vm_area_struct *vma, unsigned long source, void *buf, int len,
+			    int write)
+{
+	struct xrma_region *region = ((struct xrma_window *)vma->vm_private_data)->range.region;
+	struct xrma_space *owner = region->space;
+	struct xrma_probe probe;
+	struct page *page = NULL;
+	int ret;
+
+	ret = xrma_probe_begin(&probe, owner, source, source + len, false);
+	if (ret)
+		return ret;
+	ret = READ_ONCE(region->ended) ?: -EAGAIN;
+	if (ret == -EAGAIN && xrma_owner_trylock(owner, vma)) {
+		if (!vma_lookup(owner->mm, source) ||
+		    get_user_pages_remote(owner->mm, source & PAGE_MASK, 1, write ? FOLL_WRITE : 0,
+					  &page, NULL) != 1)
+			ret = -EFAULT;
+		xrma_owner_unlock(owner, vma);
+	}
+	if (page && xrma_probe_enter(&probe))
+		ret = xrma_access_copy(page, source, buf, len, write);
+	xrma_probe_end(&probe);
+	if (page && write)
+		set_page_dirty_lock(page);
+	if (page)
+		put_page(page);
+	return ret;
+}
+
+/* For debuggers. They will not have their lock dropped, so the wait is bounded. */
 int xrma_window_access(struct vm_area_struct *vma, unsigned long addr, void *buf, int len,
 		       int write)
 {
 	unsigned long source = xrma_window_source(vma, addr);
-	struct page *page;
+	struct xrma_window *window = vma->vm_private_data;
+	struct xrma_region *region = window->range.region;
+	struct page *page = NULL;
+	int tries = HZ, ret;
 
 	if (write && !(vma->vm_flags & VM_MAYWRITE))
 		return -EACCES;
-	page = xrma_access_page(vma, source & PAGE_MASK, write);
-	if (!page)
-		return -EFAULT;
-
 	len = min_t(int, len, PAGE_SIZE - offset_in_page(addr));
-	if (write) {
-		memcpy(page_address(page) + offset_in_page(addr), buf, len);
-		set_page_dirty_lock(page);
-	} else {
-		memcpy(buf, page_address(page) + offset_in_page(addr), len);
+	if (READ_ONCE(region->ended) || !mmget_not_zero(region->space->mm)) {
+		/* Pairs with xrma_linger_collect(). */
+		if (!write && smp_load_acquire(&window->settled))
+			page = xrma_linger_page(window, source);
+		return page ? xrma_access_copy(page, source, buf, len, write) : -EFAULT;
 	}
-	put_page(page);
-	return len;
+
+	do
+		ret = xrma_access_live(vma, source, buf, len, write);
+	while (ret == -EAGAIN && --tries && !schedule_timeout_killable(1));
+	mmput_async(region->space->mm);
+	return ret;
 }
 
 /* Returns where the owner's mapping at or after @source begins or ends. */
@@ -466,7 +495,8 @@ void xrma_window_populate(struct xrma_region *region, unsigned long source, unsi
 	unsigned long done = 0;
 
 	size = rounddown_pow_of_two(size);
-	while (done < len && !fatal_signal_pending(current)) {
+	while (done < len && !READ_ONCE(region->ended) && !READ_ONCE(region->space->dead) &&
+	       !fatal_signal_pending(current)) {
 		unsigned long nr = min(len - done, size - (addr + done) % size) >> PAGE_SHIFT;
 		bool writable = write, unlocked = false;
 		long got = xrma_pages_fault_in(mm, source + done, nr, write, NULL);

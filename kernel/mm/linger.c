@@ -17,6 +17,7 @@
 struct xrma_linger {
 	struct xarray pages;
 	long bytes;
+	const struct folio *last;	/* that was charged */
 };
 
 static unsigned long xrma_linger_base(const struct xrma_window *window)
@@ -52,6 +53,8 @@ static int xrma_linger_keep(struct xrma_window *window, unsigned long source, st
 {
 	struct xrma_linger *linger = window->lingering;
 	struct folio *folio = page_folio(page);
+	/* One page's reference keeps all of its folio. */
+	long bytes = folio == linger->last && folio_test_large(folio) ? 0 : folio_size(folio);
 	int err;
 
 	/* A file's page would stop following the file, which is still there. */
@@ -61,21 +64,23 @@ static int xrma_linger_keep(struct xrma_window *window, unsigned long source, st
 		return 0;
 	}
 
-	err = xrma_user_charge(window->user, linger_bytes, PAGE_SIZE);
+	err = xrma_user_charge(window->user, linger_bytes, bytes);
 	if (!err) {
 		/* The owner may be exiting for want of memory. */
 		err = xa_insert(&linger->pages, source >> PAGE_SHIFT, page, GFP_NOWAIT | __GFP_HIGH);
 		if (err)
-			xrma_user_uncharge(window->user, linger_bytes, PAGE_SIZE);
+			xrma_user_uncharge(window->user, linger_bytes, bytes);
 	}
-	if (err)
+	if (err) {
 		put_page(page);
-	else
-		linger->bytes += PAGE_SIZE;
-	return err;
+		return err;
+	}
+	linger->bytes += bytes;
+	linger->last = folio;
+	return 0;
 }
 
-/* The owner may have no users left, so this must not fault. */
+/* The owner may have no users left, and most faults cannot cope with that. */
 static int xrma_linger_keep_block(struct xrma_window *window, unsigned long block)
 {
 	unsigned long end = min(block + XRMA_BLOCK_SIZE, window->range.node.last + 1);

@@ -6,6 +6,14 @@
 #include "pages.h"
 #include "window.h"
 
+/* GUP is kept out of holes: below a stack it would grow the stack, or complain. */
+static unsigned long xrma_pages_in_vma(struct mm_struct *mm, unsigned long addr, unsigned long nr)
+{
+	struct vm_area_struct *vma = vma_lookup(mm, addr);
+
+	return vma ? min(nr, (vma->vm_end - addr) >> PAGE_SHIFT) : 0;
+}
+
 /*
  * Faults up to @nr pages in, killably, and without the mmap lock while a fault
  * waits. Takes references if @pages is not NULL.
@@ -18,12 +26,8 @@ long xrma_pages_fault_in(struct mm_struct *mm, unsigned long addr, unsigned long
 
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
-	/* Some kernels would grow a stack to reach a hole below it. */
-	got = -EFAULT;
-	if (vma_lookup(mm, addr)) {
-		nr = min(nr, (vma_lookup(mm, addr)->vm_end - addr) >> PAGE_SHIFT);
-		got = get_user_pages_remote(mm, addr, nr, write ? FOLL_WRITE : 0, pages, &locked);
-	}
+	nr = xrma_pages_in_vma(mm, addr, nr);
+	got = nr ? get_user_pages_remote(mm, addr, nr, write ? FOLL_WRITE : 0, pages, &locked) : 0;
 	if (locked)
 		mmap_read_unlock(mm);
 	return got ?: -EFAULT;
@@ -41,17 +45,17 @@ static bool xrma_page_may_write(struct page *page)
 static long __xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 			     unsigned int flags, struct page **pages)
 {
-	long got, good = 0;
+	long got = -EFAULT, good = 0;
 
+	if (mmap_read_lock_killable(mm))
+		return -EINTR;
 	flags |= FOLL_LONGTERM;
-	if (mm == current->mm) {
-		got = pin_user_pages_fast(addr, nr, flags, pages);
-	} else {
-		if (mmap_read_lock_killable(mm))
-			return -EINTR;
+	nr = xrma_pages_in_vma(mm, addr, nr);
+	if (nr && mm != current->mm)
 		got = pin_user_pages_remote(mm, addr, nr, flags, pages, NULL);
-		mmap_read_unlock(mm);
-	}
+	mmap_read_unlock(mm);
+	if (nr && mm == current->mm)
+		got = pin_user_pages_fast(addr, nr, flags, pages);
 	if (got <= 0 || !(flags & FOLL_WRITE))
 		return got ?: -EFAULT;
 

@@ -14,7 +14,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "../counter.h"
+#include "../user.h"
 #include "cache.h"
 #include "space.h"
 #include "window.h"
@@ -329,12 +329,8 @@ static const struct mmu_notifier_ops xrma_space_end_ops = {
 	.free_notifier = xrma_space_free_end,
 };
 
-/*
- * A process that only exports pays nothing for it: the notifiers go in when its
- * pages are first used. The caller holds mm_users. The end goes in first, so
- * that no start is left without one.
- */
-int xrma_space_arm(struct xrma_space *space)
+/* The end goes in first, so that no start is left without one. */
+static int xrma_space_register(struct xrma_space *space)
 {
 	struct mmu_notifier *order[] = { &space->on_end, &space->on_start };
 	int err = 0, n;
@@ -352,6 +348,41 @@ int xrma_space_arm(struct xrma_space *space)
 	return err;
 }
 
+static void xrma_space_arm_work(struct work_struct *work)
+{
+	struct xrma_space *space = container_of(work, struct xrma_space, arm_work);
+
+	xrma_space_register(space);
+	WRITE_ONCE(space->arms, space->arms + 1);
+	wake_up_all(&space->wait);
+	mmput_async(space->mm);
+	xrma_space_put(space);
+}
+
+/*
+ * A process that only exports pays nothing for it: the notifiers go in when its
+ * pages are first used. The caller holds mm_users.
+ */
+int xrma_space_arm(struct xrma_space *space)
+{
+	int err;
+
+	/* Registering gives up on any signal, even one that is handled. */
+	while ((err = xrma_space_register(space)) == -EINTR) {
+		unsigned int arms = READ_ONCE(space->arms);
+
+		mmget(space->mm);
+		xrma_space_get(space);
+		if (!queue_work(xrma_wq, &space->arm_work)) {
+			mmput_async(space->mm);
+			xrma_space_put(space);
+		}
+		if (wait_event_killable(space->wait, READ_ONCE(space->arms) != arms))
+			break;
+	}
+	return err;
+}
+
 static struct xrma_space *xrma_space_alloc(void)
 {
 	struct xrma_space *space = kzalloc(sizeof(*space), GFP_KERNEL_ACCOUNT);
@@ -365,7 +396,7 @@ static struct xrma_space *xrma_space_alloc(void)
 	}
 	refcount_set(&space->refs, 1);
 	space->mm = current->mm;
-	space->tgid = get_pid(task_tgid(current));
+	INIT_WORK(&space->arm_work, xrma_space_arm_work);
 	space->id = get_random_u64();
 	space->on_start.ops = &xrma_space_start_ops;
 	space->on_end.ops = &xrma_space_end_ops;
@@ -381,6 +412,7 @@ static struct xrma_space *xrma_space_alloc(void)
 struct xrma_space *xrma_space_open(void)
 {
 	struct xrma_space *space, *new = xrma_space_alloc();
+	struct pid *tgid;
 
 	if (!new)
 		return NULL;
@@ -400,9 +432,13 @@ struct xrma_space *xrma_space_open(void)
 	if (space != new)
 		xrma_space_free(new);
 
+	tgid = get_pid(task_tgid(current));
 	spin_lock(&space->lock);
 	space->contexts++;
+	space->exec_id = current->self_exec_id;
+	swap(space->tgid, tgid);
 	spin_unlock(&space->lock);
+	put_pid(tgid);
 	return space;
 }
 

@@ -92,13 +92,16 @@ struct xrma_cache {
  * @node: in the table of spaces
  * @refs: keeps @mm allocated, though not its mappings
  * @mm: the address space
- * @tgid: whose limits and capabilities apply
  * @id: names it to peers
  * @status: shared with the process, which cannot write it
  * @on_start: does all the work
  * @on_end: apart, since a notifier with an end callback may not refuse a start
  * @notifiers: how many of the two are registered, or not yet freed
+ * @arm_work: registers them for a task that has a signal pending
+ * @arms: times that it has run
  * @lock: protects the rest
+ * @tgid: whose limits and capabilities apply to work done for peers
+ * @exec_id: unless it has called exec since
  * @dead: the process has exited, or been chosen by the OOM killer
  * @contexts: open ones
  * @ranges: what depends on its pages
@@ -115,14 +118,17 @@ struct xrma_space {
 	struct hlist_node node;
 	refcount_t refs;
 	struct mm_struct *mm;
-	struct pid *tgid;
 	u64 id;
 	struct xrma_status *status;
 	struct mmu_notifier on_start;
 	struct mmu_notifier on_end;
 	atomic_t notifiers;
+	struct work_struct arm_work;
+	unsigned int arms;
 
 	spinlock_t lock;
+	struct pid *tgid;
+	u64 exec_id;
 	bool dead;
 	unsigned int contexts;
 	struct rb_root_cached ranges;

@@ -402,7 +402,7 @@ int xrma_window_attach(struct file *attacher, struct xrma_attach_args *args)
 		mmput_async(region->space->mm);
 	}
 	xrma_region_put(region);
-	return err == -EINTR ? -ERESTARTNOINTR : err;
+	return err;
 }
 
 /* Unmaps what is left of the window at @addr, and nothing that has taken its place. */

@@ -181,7 +181,22 @@ void xrma_channel_send(struct xrma_link *link)
 void xrma_channel_queue(struct xrma_link *link, struct xrma_call *call)
 {
 	lockdep_assert_held(&link->lock);
+	call->deadline = jiffies + xrma_setting_jiffies(resolve_timeout_ms) + xrma_link_patience() +
+			 (link->up ? 0 : msecs_to_jiffies(link->options.connect_timeout_ms));
 	list_add_tail(&call->list, &link->channel.calls);
+}
+
+bool xrma_channel_overdue(struct xrma_link *link)
+{
+	struct xrma_channel *channel = &link->channel;
+	struct xrma_call *call = list_first_entry_or_null(&channel->calls, struct xrma_call, list);
+	bool overdue = call && time_after(jiffies, call->deadline);
+	size_t tag;
+
+	lockdep_assert_held(&link->lock);
+	for (tag = 0; tag < XRMA_WIRE_CALLS; tag++)
+		overdue |= channel->sent[tag] && time_after(jiffies, channel->sent[tag]->deadline);
+	return overdue;
 }
 
 void xrma_channel_call(struct xrma_link *link, struct xrma_call *call)

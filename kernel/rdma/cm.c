@@ -232,7 +232,7 @@ static int xrma_cm_listener_event(struct rdma_cm_id *id, struct rdma_cm_event *e
 	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
 		return 0;
 
-	link = xrma_setting(rdma) ? xrma_link_create(&listener->realm, &listener->options, false) :
+	link = xrma_setting(rdma) ? xrma_link_create(&listener->realm, &listener->options, NULL) :
 				    ERR_PTR(-ECONNREFUSED);
 	if (IS_ERR(link)) {
 		xrma_cm_refuse(id, PTR_ERR(link));

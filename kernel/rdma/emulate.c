@@ -19,7 +19,7 @@ u32 xrma_op_timeout_ms(const struct xrma_op *op)
 {
 	u32 most = xrma_setting(resolve_timeout_ms);
 
-	if (!op->deadline)
+	if (!op->deadline || xrma_op_is_receive(op))
 		return most;
 	return min(most, jiffies_to_msecs(max_t(long, op->deadline - jiffies, 1)));
 }

@@ -115,7 +115,6 @@ static void xrma_link_pong(struct xrma_call *call, int status, const void *body,
 static int xrma_link_check(struct xrma_link *link)
 {
 	unsigned long idle = xrma_setting_jiffies(link_idle_ms);
-	unsigned long patience = max(3 * xrma_setting_jiffies(recall_timeout_ms), 10UL * HZ);
 
 	lockdep_assert_held(&link->lock);
 	if (!link->up)
@@ -127,7 +126,8 @@ static int xrma_link_check(struct xrma_link *link)
 
 	if (!link->up || link->plain || !link->nr_eps)
 		WRITE_ONCE(link->heard, jiffies);
-	if (time_after(jiffies, READ_ONCE(link->heard) + XRMA_PING_AFTER + patience))
+	if (time_after(jiffies, READ_ONCE(link->heard) + XRMA_PING_AFTER + xrma_link_patience()) ||
+	    (link->up && !link->plain && xrma_channel_overdue(link)))
 		return -ETIMEDOUT;
 	if (time_after(jiffies, READ_ONCE(link->heard) + XRMA_PING_AFTER) &&
 	    !READ_ONCE(link->pinging)) {
@@ -194,9 +194,13 @@ static void xrma_link_init(struct xrma_link *link)
 	link->ping.done = xrma_link_pong;
 }
 
-/* The result has one reference for the caller, and one that the teardown drops. */
+/*
+ * @target is where this side will connect to, if it will. The result has one
+ * reference for the caller, and one that the teardown drops.
+ */
 struct xrma_link *xrma_link_create(const struct xrma_realm *realm,
-				   const struct xrma_options *options, bool active)
+				   const struct xrma_options *options,
+				   const struct xrma_sockaddr *target)
 {
 	struct xrma_link *link;
 
@@ -212,7 +216,9 @@ struct xrma_link *xrma_link_create(const struct xrma_realm *realm,
 	link->id = atomic64_inc_return(&xrma_last_link);
 	xrma_realm_copy(&link->realm, realm);
 	link->options = *options;
-	link->active = active;
+	link->active = target;
+	if (target)
+		link->peer = *target;
 	link->plain = options->flags & XRMA_OPT_PLAIN;
 	link->idle_since = jiffies;
 	link->heard = jiffies;
@@ -355,12 +361,11 @@ static bool xrma_link_better(const struct xrma_link *link, const struct xrma_lin
 
 static struct xrma_link *xrma_link_start(const struct xrma_ep *ep)
 {
-	struct xrma_link *link = xrma_link_create(&ep->realm, &ep->options, true);
+	struct xrma_link *link = xrma_link_create(&ep->realm, &ep->options, &ep->peer_addr);
 	int err;
 
 	if (IS_ERR(link))
 		return link;
-	link->peer = ep->peer_addr;
 	err = xrma_cm_connect(link);
 	if (!err)
 		return link;
@@ -372,9 +377,10 @@ static struct xrma_link *xrma_link_start(const struct xrma_ep *ep)
 /*
  * A link for @ep to connect on, which may not be up yet. No connect waits for a
  * handshake where a link exists: if all are in use and there may be more, the
- * next is made in the background, for whoever comes after.
+ * next is made in the background, for whoever comes after. One that is *@unstarted
+ * is for the caller to connect, once @ep is on it to hear the peer's first word.
  */
-struct xrma_link *xrma_link_for(struct xrma_ep *ep)
+struct xrma_link *xrma_link_for(struct xrma_ep *ep, bool *unstarted)
 {
 	s64 most = xrma_setting(links_per_peer) ?: num_online_cpus();
 	struct xrma_link *link, *best = NULL;
@@ -382,9 +388,11 @@ struct xrma_link *xrma_link_for(struct xrma_ep *ep)
 	unsigned int nr = 0;
 
 	/* The last try asks the listener itself, whose answer is final. */
-	if (ep->options.flags & XRMA_OPT_PRIVATE || ep->session.tries == XRMA_SESSION_TRIES - 1) {
+	*unstarted = ep->options.flags & XRMA_OPT_PRIVATE ||
+		     ep->session.tries == XRMA_SESSION_TRIES - 1;
+	if (*unstarted) {
 		ep->session.fresh = true;
-		return xrma_link_start(ep);
+		return xrma_link_create(&ep->realm, &ep->options, &ep->peer_addr);
 	}
 
 	mutex_lock(&xrma_share_lock);

@@ -40,6 +40,7 @@
  * @wrs: counted against the send depth
  * @reg_wrs: counted against XRMA_REG_WRS
  * @buffer: a control buffer's number plus one
+ * @unanswered: a read on iWARP, where what is posted later can complete first
  * @atomic: its result is in the link's array, at its own index
  */
 struct xrma_piece {
@@ -51,6 +52,7 @@ struct xrma_piece {
 	u8 wrs;
 	u8 reg_wrs;
 	u8 buffer;
+	bool unanswered;
 	bool atomic;
 };
 
@@ -243,8 +245,9 @@ extern struct workqueue_struct *xrma_poll_wq;
 
 /* link.c */
 struct xrma_link *xrma_link_create(const struct xrma_realm *realm,
-				   const struct xrma_options *options, bool active);
-struct xrma_link *xrma_link_for(struct xrma_ep *ep);
+				   const struct xrma_options *options,
+				   const struct xrma_sockaddr *target);
+struct xrma_link *xrma_link_for(struct xrma_ep *ep, bool *unstarted);
 void xrma_link_put(struct xrma_link *link);
 void xrma_link_up(struct xrma_link *link);
 void xrma_link_fail(struct xrma_link *link, int err);
@@ -283,6 +286,7 @@ void xrma_sendq_abort(struct xrma_link *link);
 /* channel.c */
 void xrma_channel_send(struct xrma_link *link);
 void xrma_channel_queue(struct xrma_link *link, struct xrma_call *call);
+bool xrma_channel_overdue(struct xrma_link *link);
 void xrma_channel_call(struct xrma_link *link, struct xrma_call *call);
 void xrma_channel_answer(struct xrma_link *link, u16 tag, int status, struct xrma_serve *serve);
 void xrma_channel_reply(struct xrma_link *link, u16 tag, int status,
@@ -358,6 +362,12 @@ static inline struct xrma_link *xrma_link_get(struct xrma_link *link)
 {
 	refcount_inc(&link->refs);
 	return link;
+}
+
+/* For a reply that the peer can give at once */
+static inline unsigned long xrma_link_patience(void)
+{
+	return max(3 * xrma_setting_jiffies(recall_timeout_ms), 10UL * HZ);
 }
 
 /* Has the worker poll the send queue, and send what the channel has waiting. */

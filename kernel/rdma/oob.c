@@ -77,7 +77,7 @@ int xrma_oob_prepare(struct xrma_ep *ep, const struct xrma_sockaddr *peer,
 	if (err)
 		return err;
 	ep->options.flags |= XRMA_OPT_PRIVATE;
-	link = xrma_link_create(&ep->realm, &ep->options, false);
+	link = xrma_link_create(&ep->realm, &ep->options, NULL);
 	if (IS_ERR(link))
 		return PTR_ERR(link);
 	link->peer = ep->peer_addr;

@@ -15,7 +15,8 @@ struct xrma_pin {
 	struct xrma_dma *dma;
 	struct ib_mr *mr;
 	bool write;
-	bool ready;			/* the device has registered it */
+	bool ready;			/* registered, and not yet unpinned */
+	bool readable;
 	unsigned long charged;
 	unsigned long nr;
 	struct page *pages[];
@@ -152,6 +153,7 @@ static struct xrma_pin *xrma_pin_create(struct xrma_ep *ep, const struct xrma_pi
 	}
 	pin->space = xrma_space_get(ep->ctx->space);
 	pin->write = args->flags & XRMA_WRITE;
+	pin->readable = args->flags & XRMA_READ;
 	ret = xrma_cache_charge(pin->space, nr << PAGE_SHIFT, true);
 	if (!ret)
 		pin->charged = nr << PAGE_SHIFT;
@@ -278,6 +280,7 @@ int xrma_plain_unpin(struct xrma_ctx *ctx, const struct xrma_pin_args *args)
 	struct xrma_pin *pin, *found = NULL;
 	struct xrma_link *link;
 	int err = 0;
+	bool keep;
 
 	if (IS_ERR(ep))
 		return PTR_ERR(ep);
@@ -290,10 +293,16 @@ int xrma_plain_unpin(struct xrma_ctx *ctx, const struct xrma_pin_args *args)
 		list_for_each_entry(pin, &link->pins, list)
 			if (READ_ONCE(pin->ready) && pin->mr->rkey == args->rkey)
 				found = pin;
+		/* siw goes on with a read whose MR has gone, so its pages stay for the link. */
+		keep = found && found->readable && link->iwarp && ib_uses_virt_dma(link->device->ib);
 		if (found)
+			found->ready = false;
+		if (found && !keep)
 			list_del(&found->list);
 		spin_unlock(&link->lock);
-		if (found)
+		if (keep)
+			ib_dereg_mr(xchg(&found->mr, NULL));
+		else if (found)
 			xrma_pin_free(link, found);
 		else
 			err = -ENOKEY;

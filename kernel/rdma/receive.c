@@ -35,6 +35,9 @@ static int xrma_receive_recalls(struct xrma_link *link, u8 type,
 			xrma_lease_returned(link, &recalls[i]);
 	}
 	xrma_channel_send(link);
+	/* Whoever is polling for the lease's last users may have been preempted. */
+	if (link->sendq.wrs)
+		__xrma_sendq_arm(link);
 	spin_unlock(&link->lock);
 	return 0;
 }
@@ -56,7 +59,8 @@ static int xrma_receive_reply(struct xrma_link *link, u16 tag, int status, const
 }
 
 /* Returns the status to reply with, or -EINPROGRESS if a worker will. */
-static int xrma_receive_for_ep(struct xrma_ep *ep, u8 type, u16 tag, const void *body, size_t len)
+static int xrma_receive_for_ep(struct xrma_link *link, struct xrma_ep *ep, u8 type, u16 tag,
+			       const void *body, size_t len)
 {
 	if (type == XRMA_WIRE_CLOSE) {
 		WRITE_ONCE(ep->session.closing, true);
@@ -70,7 +74,7 @@ static int xrma_receive_for_ep(struct xrma_ep *ep, u8 type, u16 tag, const void 
 		return -EPROTO;
 	if (type >= XRMA_WIRE_RESOLVE)
 		return READ_ONCE(ep->error) ? -ECONNRESET :
-		       xrma_serve_start(ep->session.link, ep, type, tag, body, len);
+		       xrma_serve_start(link, ep, type, tag, body, len);
 	return xrma_post_receive(ep, type, body, len);
 }
 
@@ -94,7 +98,8 @@ static int xrma_receive_call(struct xrma_link *link, const struct xrma_wire_head
 		status = xrma_serve_start(link, NULL, header->type, tag, body, len);
 	} else if (header->type != XRMA_WIRE_PING) {
 		ep = xrma_session_find(link, le32_to_cpu(header->ep));
-		status = ep ? xrma_receive_for_ep(ep, header->type, tag, body, len) : -ECONNRESET;
+		status = ep ? xrma_receive_for_ep(link, ep, header->type, tag, body, len) :
+			      -ECONNRESET;
 		if (ep)
 			xrma_ep_put(ep);
 	}

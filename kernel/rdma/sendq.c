@@ -158,6 +158,22 @@ static int xrma_wc_error(enum ib_wc_status status)
 	}
 }
 
+/* A work request's id is the ring's tail just after its piece. */
+static void xrma_sendq_note(struct xrma_sendq *sendq, u32 id)
+{
+	if (id - 1 - sendq->head >= sendq->tail - sendq->head)
+		return;
+	sendq->pieces[(id - 1) & sendq->mask].unanswered = false;
+	if ((s32)(id - sendq->completed) > 0)
+		sendq->completed = id;
+}
+
+static bool xrma_sendq_head_done(const struct xrma_sendq *sendq)
+{
+	return (s32)(sendq->completed - sendq->head) > 0 &&
+	       !sendq->pieces[sendq->head & sendq->mask].unanswered;
+}
+
 /* Moves @completed up to the last piece that has. */
 static void xrma_sendq_reap(struct xrma_link *link)
 {
@@ -171,8 +187,8 @@ static void xrma_sendq_reap(struct xrma_link *link)
 			sendq->broken = wcs[i].status != IB_WC_SUCCESS;
 			if (sendq->broken)
 				xrma_link_fail(link, xrma_wc_error(wcs[i].status));
-			else if ((u32)wcs[i].wr_id - sendq->head <= sendq->tail - sendq->head)
-				sendq->completed = wcs[i].wr_id;
+			else
+				xrma_sendq_note(sendq, wcs[i].wr_id);
 		}
 	} while (nr == ARRAY_SIZE(wcs));
 }
@@ -219,16 +235,15 @@ bool xrma_sendq_poll(struct xrma_link *link)
 		return false;
 	do {
 		spin_lock(&link->lock);
-		if (!link->stopped && sendq->head == sendq->completed)
+		if (!link->stopped && !xrma_sendq_head_done(sendq))
 			xrma_sendq_reap(link);
-		for (nr = 0; nr < XRMA_POLL_BATCH && !link->stopped &&
-			     sendq->head != sendq->completed; nr++)
+		for (nr = 0; nr < XRMA_POLL_BATCH && !link->stopped && xrma_sendq_head_done(sendq); nr++)
 			ops[nr] = xrma_sendq_retire(link, true);
 		if (nr) {
 			xrma_channel_send(link);
 			wake = !list_empty(&sendq->waiting);
 		}
-		more = nr == XRMA_POLL_BATCH;
+		more = nr && sendq->head != sendq->tail;
 		spin_unlock(&link->lock);
 
 		for (i = 0; i < nr; i++)
@@ -262,7 +277,7 @@ void xrma_sendq_abort(struct xrma_link *link)
 
 	spin_lock(&link->lock);
 	while (sendq->head != sendq->tail) {
-		bool completed = (s32)(sendq->completed - sendq->head) > 0;
+		bool completed = xrma_sendq_head_done(sendq);
 		struct xrma_op *op = xrma_sendq_retire(link, completed);
 
 		spin_unlock(&link->lock);

@@ -235,14 +235,18 @@ int xrma_session_ready(struct xrma_ep *ep, const void *body, size_t len)
 	WRITE_ONCE(session->trusted, true);
 	if (!session->out_of_band || READ_ONCE(session->believed))
 		xrma_ep_up(ep);
+	/* Messages may have come, and been read, ahead of this. */
+	xrma_ep_kick(ep);
 	return 0;
 }
 
 static int xrma_session_try_link(struct xrma_ep *ep)
 {
-	struct xrma_link *link = xrma_link_for(ep);
+	struct xrma_link *link;
+	bool unstarted;
 	int err;
 
+	link = xrma_link_for(ep, &unstarted);
 	if (IS_ERR(link))
 		return PTR_ERR(link);
 	ep->session.trusted = true;
@@ -250,6 +254,11 @@ static int xrma_session_try_link(struct xrma_ep *ep)
 	ep->session.failure = 0;
 	ep->session.peer_id = 0;
 	err = xrma_session_join(ep, link);
+	if (unstarted) {
+		err = err ?: xrma_cm_connect(link);
+		if (err)
+			xrma_link_fail(link, err);
+	}
 	/* The call waits for the link to come up. */
 	if (!err && !link->plain)
 		xrma_session_say(ep, XRMA_WIRE_CONNECT);

@@ -124,6 +124,7 @@ static int xrma_transfer_zcopy(const struct xrma_step *step, struct xrma_reg *re
 	int nr = sink ? XRMA_MAX_SGES : op->write ? link->max_sges : link->max_read_sges;
 	struct xrma_piece *piece;
 	struct ib_mr *mr = NULL;
+	struct ib_send_wr *wr;
 	struct ib_sge *sges;
 
 	xrma_sendq_make_room(link, 2, 0);
@@ -139,11 +140,16 @@ static int xrma_transfer_zcopy(const struct xrma_step *step, struct xrma_reg *re
 			return -EIO;
 		}
 	}
-	xrma_transfer_wr(step, op->write ? IB_WR_RDMA_WRITE :
-			       sink ? IB_WR_RDMA_READ_WITH_INV : IB_WR_RDMA_READ, sink ? 1 : nr);
+	wr = xrma_transfer_wr(step, op->write ? IB_WR_RDMA_WRITE :
+				    sink ? IB_WR_RDMA_READ_WITH_INV : IB_WR_RDMA_READ, sink ? 1 : nr);
 	piece = xrma_transfer_commit(step, length, 1 + sink);
 	piece->reg = reg;
 	piece->sink = mr;
+	if (sink) {
+		piece->unanswered = true;
+		wr->send_flags = IB_SEND_SIGNALED;
+		wr->wr_id = link->sendq.tail;
+	}
 	op->moved += length;
 	op->paths |= XRMA_PATH_ZCOPY;
 	xrma_count_add(zcopy_bytes, length);

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Leases and recalls, with a peer that speaks the protocol by hand and need not obey it. */
+#include <poll.h>
+
+#include "../kernel/rdma/wire.h"
+#include "mutual.h"
+#include "verbs.h"
+
+SUITE(lease, must(!start_listening()))
+
+static struct verbs *rogue;
+static struct xrma_wire_lease held;
+static uint32_t their_ep;
+
+static struct {
+	struct xrma_wire_header header;
+	char body[XRMA_WIRE_SIZE];
+} in;
+
+static bool say(int type, const void *body, size_t len)
+{
+	struct xrma_wire_header header = { XRMA_WIRE_VERSION, type, .credits = 1, .ep = their_ep };
+
+	memcpy(rogue->tx, &header, sizeof(header));
+	memcpy(rogue->tx + sizeof(header), body, len);
+	return verbs_do(rogue, IBV_WR_SEND, sizeof(header) + len, 0, 0);
+}
+
+static long hear(int type)
+{
+	do {
+		if (verbs_recv(rogue, &in) < 0)
+			return -1;
+	} while (in.header.type != type);
+	return in.header.status;
+}
+
+static long greet(int version, int credits)
+{
+	struct xrma_wire_hello hello = { XRMA_WIRE_MAGIC, version, version, credits };
+
+	rogue = verbs_connect(&hello, sizeof(hello));
+	return !!rogue;
+}
+
+static long rogue_connect(void)
+{
+	struct xrma_wire_connect connect = { { .ep = 1, .window = 8 }, .port = htons(atoi(board->port)) };
+
+	must(greet(XRMA_WIRE_VERSION, VERBS_SLOTS));
+	must(say(XRMA_WIRE_CONNECT, &connect, sizeof(connect)) && !hear(XRMA_WIRE_REPLY));
+	their_ep = ((struct xrma_wire_intro *)in.body)->ep;
+	return 0;
+}
+
+static long rogue_resolve(uint64_t offset, uint64_t length, int rights)
+{
+	struct {
+		__le32 timeout_ms, nr;
+		struct xrma_wire_want want;
+	} resolve = { 30000, 1, { { board->key.id }, offset, length, rights } };
+	long status;
+
+	memcpy(resolve.want.name.secret, board->key.secret, 16);
+	must(say(XRMA_WIRE_RESOLVE, &resolve, sizeof(resolve)));
+	status = hear(XRMA_WIRE_REPLY);
+	held = ((struct xrma_wire_grant *)in.body)->leases[0];
+	return status;
+}
+
+/* A write counts as done when a read behind it is. Returns whether both were. */
+static long rogue_access(int opcode, long offset, size_t len)
+{
+	memset(rogue->tx, 0xee, len);
+	return verbs_do(rogue, opcode, len, held.iova + offset, held.rkey) &&
+	       verbs_do(rogue, IBV_WR_RDMA_READ, 1, held.iova, held.rkey);
+}
+
+static long rogue_return_after(long ms)
+{
+	struct xrma_wire_recall recall;
+
+	must(!hear(XRMA_WIRE_RECALL));
+	memcpy(&recall, in.body, sizeof(recall));
+	usleep(ms * 1000);
+	board->words[0] = 1;
+	return say(XRMA_WIRE_RETURN, &recall, sizeof(recall));
+}
+
+static void enlist(struct actor *actor, size_t len, int rights)
+{
+	must(!DO(actor, rogue_connect) && !take_peer() && !DO(actor, rogue_resolve, 0, len, rights));
+}
+
+TEST_F(lease, munmap_waits_for_the_holder)
+{
+	char *buf = share_new(PAGE, 1, RW);
+
+	enlist(self->peer, PAGE, XRMA_WIRE_MAY_READ);
+	BEGIN(self->peer, rogue_return_after, 300);
+	ASSERT_EQ(0, munmap(buf, PAGE));
+	EXPECT_EQ(1, board->words[0]);
+	EXPECT_EQ(1, actor_result(self->peer));
+	EXPECT_EQ(XRMA_WIRE_UNMAPPED, DO(self->peer, rogue_resolve, 0, PAGE, XRMA_WIRE_MAY_READ));
+}
+
+/* Three silent holders share one timeout. The old pages stay visible through a file. */
+TEST_F(lease, silent_holders_lose_their_links)
+{
+	struct actor *holders[] = { self->peer, actor_start(), actor_start() };
+	long timeouts = counter("recall_timeouts"), took;
+	int fd = memfd_create("old", 0);
+	char *buf, byte;
+
+	set("recall_timeout_ms", "4000");
+	ASSERT_EQ(0, ftruncate(fd, PAGE));
+	buf = mmap(NULL, PAGE, PROT_RW, MAP_SHARED, fd, 0);
+	ASSERT_EQ(0, share(buf, PAGE, RW));
+	for (int i = 0; i < 3; i++)
+		enlist(holders[i], PAGE, XRMA_WIRE_MAY_WRITE);
+
+	took = now_ms();
+	ASSERT_EQ(0, munmap(buf, PAGE));
+	took = now_ms() - took;
+	EXPECT_LE(3000, took);
+	/* The bound is the timeout; the rest is for this process to be run again. */
+	EXPECT_GT(5000, took);
+	EXPECT_EQ(3, counter("recall_timeouts") - timeouts);
+
+	BEGIN(self->peer, rogue_access, IBV_WR_RDMA_WRITE, 0, 1);
+	actor_busy(self->peer, 500);
+	ASSERT_EQ(1, pread(fd, &byte, 1, 0));
+	EXPECT_EQ(0, byte);
+	EXPECT_FAILS(ETIMEDOUT, xrma_recv(ep, &byte, 1, -1));
+}
+
+TEST_F(lease, holder_that_keeps_stalling_is_dropped)
+{
+	char *buf = share_new(PAGE, 1, RW), byte;
+
+	set("recall_timeout_ms", "3000");
+	enlist(self->peer, PAGE, XRMA_WIRE_MAY_READ);
+	for (int i = 0; i < 3; i++) {
+		if (i)
+			ASSERT_EQ(0, DO(self->peer, rogue_resolve, 0, PAGE, XRMA_WIRE_MAY_READ));
+		BEGIN(self->peer, rogue_return_after, 1400);
+		remap(buf, PAGE, 1);
+		actor_result(self->peer);
+	}
+	EXPECT_FAILS(ETIMEDOUT, xrma_recv(ep, &byte, 1, -1));
+}
+
+TEST_F(lease, rkey_is_dead_after_a_revoke)
+{
+	char *buf = share_new(PAGE, 1, RW);
+
+	enlist(self->peer, PAGE, XRMA_WIRE_MAY_WRITE);
+	EXPECT_EQ(1, DO(self->peer, rogue_access, IBV_WR_RDMA_READ, 0, PAGE));
+	BEGIN(self->peer, rogue_return_after, 0);
+	ASSERT_OK(xrma_revoke(ctx, &board->key));
+	EXPECT_EQ(0, objects("mrs"));
+	actor_result(self->peer);
+	EXPECT_EQ(0, DO(self->peer, rogue_access, IBV_WR_RDMA_WRITE, 0, PAGE));
+	EXPECT_EQ(0, differs(buf, PAGE, 1));
+}
+
+/* The pins cover whole pages, and are writable for another region's sake. */
+TEST_F(lease, rkey_gives_the_region_and_its_rights_alone)
+{
+	char *buf = share_new(2 * PAGE, 1, RW | XRMA_EXPORT_PIN);
+
+	for (int i = 0; i < 3; i++) {
+		struct actor *actor = actor_start();
+
+		ASSERT_EQ(0, share(buf + 100, 200, i < 2 ? RW : XRMA_READ));
+		enlist(actor, 200, XRMA_WIRE_MAY_READ);
+		EXPECT_EQ(XRMA_WIRE_OUT_OF_RANGE, DO(actor, rogue_resolve, 0, 201, XRMA_WIRE_MAY_READ));
+		ASSERT_EQ(0, DO(actor, rogue_resolve, 0, 200, XRMA_WIRE_MAY_READ));
+		EXPECT_EQ(1, DO(actor, rogue_access, IBV_WR_RDMA_READ, 0, 200));
+		EXPECT_EQ(0, DO(actor, rogue_access, IBV_WR_RDMA_WRITE, ((int []){ -1, 200, 0 })[i], 1));
+		actor_kill(actor);
+	}
+	EXPECT_EQ(0, differs(buf, 2 * PAGE, 1));
+}
+
+TEST_F(lease, strangers_are_refused)
+{
+	EXPECT_EQ(0, DO(self->peer, greet, XRMA_WIRE_VERSION + 1, VERBS_SLOTS));
+	EXPECT_EQ(0, DO(self->peer, greet, XRMA_WIRE_VERSION, 1));
+	EXPECT_EQ(0, DO(self->peer, verbs_connect, "hello", 6));
+	EXPECT_EQ(0, DO(self->peer, rogue_connect));
+}
+
+static long unknown_call(void)
+{
+	must(say(200, "", 0));
+	return hear(XRMA_WIRE_REPLY);
+}
+
+TEST_F(lease, unknown_call_is_answered)
+{
+	DO(self->peer, rogue_connect);
+	EXPECT_EQ(XRMA_WIRE_UNSUPPORTED, DO(self->peer, unknown_call));
+}
+
+static long babble(unsigned int seed)
+{
+	static const int lengths[] = { 0, 1, 8, 16, 32, 40, 56, 57, 72, 4000 };
+	char body[4000];
+
+	rogue_connect();
+	for (int i = 0; i < 6; i++) {
+		for (size_t at = 0; at < sizeof(body); at++)
+			body[at] = rand_r(&seed) % 3 ? 0 : rand_r(&seed) % 3 ? 1 : rand_r(&seed);
+		say(1 + rand_r(&seed) % 28, body, lengths[rand_r(&seed) % ARRAY_SIZE(lengths)]);
+		if (poll(&(struct pollfd) { rogue->id->channel->fd, POLLIN }, 1, 10))
+			break;
+	}
+	return 0;
+}
+
+TEST_F(lease, nonsense_costs_only_its_own_link)
+{
+	char *buf = share_new(PAGE, 1, RW);
+
+	for (int seed = 0; seed < 24; seed++) {
+		struct actor *actor = actor_start();
+
+		BEGIN(actor, babble, seed);
+		ASSERT_EQ(0, take_peer());
+		actor_busy(actor, 1000);
+		actor_kill(actor);
+	}
+	enlist(self->peer, PAGE, XRMA_WIRE_MAY_READ);
+	EXPECT_EQ(1, DO(self->peer, rogue_access, IBV_WR_RDMA_READ, 0, PAGE));
+	EXPECT_EQ(0, differs(buf, PAGE, 1));
+}
+
+SUITE(mutual, pair_with(self->peer, XRMA_OPTIONS(.flags = XRMA_OPT_RDMA)))
+
+TEST_F(mutual, both_unmap_while_reading_each_other)
+{
+	long timeouts = counter("recall_timeouts"), recalls = counter("recalls");
+
+	BEGIN(self->peer, remap_while_reading, 100);
+	EXPECT_EQ(0, remap_while_reading(100));
+	EXPECT_EQ(0, actor_result(self->peer));
+	EXPECT_EQ(timeouts, counter("recall_timeouts"));
+	EXPECT_LE(200, counter("recalls") - recalls);
+}
+
+TEST_HARNESS_MAIN
