@@ -61,7 +61,7 @@ build/bin/demo: user/demo/demo.c build/lib/libxrma.so
 build/bench/%: user/bench/%.c $(LIBRARIES) $(HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(STRICT) $(LDFLAGS) -o $@ $< -Wl,--as-needed,--enable-new-dtags $(LINK_XRMA) \
-		-lxpmem -lrdmacm -libverbs
+		-lxpmem
 
 fill = sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
 	-e 's|@XPMEM_PREFIX@|$(XPMEM_PREFIX)|'
