@@ -40,9 +40,9 @@ static ssize_t xrma_object_show(struct device *dev, struct device_attribute *att
 }
 
 #define XRMA_COUNTER_ATTR(type, name, show)				\
-	(&(struct xrma_counter_attr) {					\
+	&(&(struct xrma_counter_attr) {					\
 		__ATTR(name, 0444, show, NULL), offsetof(struct type, name) \
-	}.attr.attr),
+	})->attr.attr,
 #define XRMA_EVENT_ATTR(name) XRMA_COUNTER_ATTR(xrma_counters, name, xrma_counter_show)
 #define XRMA_OBJECT_ATTR(name) XRMA_COUNTER_ATTR(xrma_objects, name, xrma_object_show)
 

@@ -61,7 +61,8 @@ static bool xrma_listener_try_add(struct xrma_listener *new)
 
 	spin_lock(&xrma_listeners_lock);
 	hash_for_each_possible(xrma_listeners, listener, node, port)
-		if (listener->realm.net == new->realm.net && listener->addr.port == new->addr.port &&
+		if (listener->realm.net == new->realm.net &&
+		    listener->addr.port == new->addr.port &&
 		    (xrma_listener_covers(&listener->addr, &new->addr) ||
 		     xrma_listener_covers(&new->addr, &listener->addr)))
 			break;
@@ -329,7 +330,8 @@ static bool xrma_listener_pop(struct xrma_listener *listener, u32 *handle)
 
 int xrma_listener_accept(struct xrma_ctx *ctx, struct xrma_accept_args *args)
 {
-	long left = args->timeout_ms < 0 ? MAX_SCHEDULE_TIMEOUT : msecs_to_jiffies(args->timeout_ms);
+	long left = args->timeout_ms < 0 ? MAX_SCHEDULE_TIMEOUT :
+		    msecs_to_jiffies(args->timeout_ms);
 	struct xrma_listener *listener = xrma_listener_lookup(ctx, args->listener, false);
 
 	if (!listener)
@@ -340,7 +342,8 @@ int xrma_listener_accept(struct xrma_ctx *ctx, struct xrma_accept_args *args)
 		left = -EINVAL;
 	else
 		left = wait_event_interruptible_timeout(listener->wait,
-							xrma_listener_pop(listener, &args->ep), left);
+							xrma_listener_pop(listener, &args->ep),
+							left);
 	xrma_listener_put(listener);
 	if (args->ep)
 		return 0;

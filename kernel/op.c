@@ -15,7 +15,8 @@ static void xrma_op_fail(struct xrma_op *op, int err)
 /* Non-zero once no more work should be issued */
 int xrma_op_status(const struct xrma_op *op)
 {
-	unsigned long unbegun = BIT(XRMA_STAGE_MATCH) | BIT(XRMA_STAGE_SEND) | BIT(XRMA_STAGE_NOTIFY);
+	unsigned long unbegun = BIT(XRMA_STAGE_MATCH) | BIT(XRMA_STAGE_SEND) |
+				BIT(XRMA_STAGE_NOTIFY);
 
 	return READ_ONCE(op->error) ?: (op->ep ? READ_ONCE(op->ep->error) : 0) ?:
 	       op->stages & unbegun ? READ_ONCE(op->give_up) : 0;

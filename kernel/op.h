@@ -158,7 +158,8 @@ static inline struct xrma_op *xrma_op_unpark(struct xrma_op *op)
 
 static inline struct xrma_op *xrma_op_unpark_first(struct list_head *list)
 {
-	return list_empty(list) ? NULL : xrma_op_unpark(list_first_entry(list, struct xrma_op, wait));
+	return list_empty(list) ? NULL :
+	       xrma_op_unpark(list_first_entry(list, struct xrma_op, wait));
 }
 
 /* One more piece of work is under way; xrma_op_done() ends it. */

@@ -14,7 +14,8 @@ TEST_F(cache, warm_puts_touch_nothing_but_the_wire)
 		"pins", "dma_maps", "mr_registrations", "cache_misses", "resolves", "recalls",
 		"control_messages",
 	};
-	char *theirs = (char *)DO(self->peer, share_new, 8 * KIB, 0, RW), *ours = map_small(8 * KIB);
+	char *theirs = (char *)DO(self->peer, share_new, 8 * KIB, 0, RW),
+		       *ours = map_small(8 * KIB);
 	long before[ARRAY_SIZE(still)], hits;
 
 	ASSERT_OK(xrma_put(ep, ours, 8 * KIB, &board->key, 0, 0));
@@ -27,7 +28,9 @@ TEST_F(cache, warm_puts_touch_nothing_but_the_wire)
 	}
 	/* On iWARP, a put is followed by a round trip that shows its arrival. */
 	for (size_t i = 0; i < ARRAY_SIZE(still) - iwarp(); i++) {
-		EXPECT_EQ(before[i], counter(still[i])) TH_LOG("%s", still[i]);
+		long after = counter(still[i]);
+
+		EXPECT_EQ(before[i], after) TH_LOG("%s", still[i]);
 	}
 	EXPECT_EQ(1000, counter("cache_hits") - hits);
 	EXPECT_EQ(0, DO(self->peer, differs, theirs, 8 * KIB, 1000));
@@ -78,7 +81,8 @@ TEST_F(cache, follows_the_heap_down_and_up)
 /* R3 */
 TEST_F(cache, tail_is_discarded_while_the_head_is_in_flight)
 {
-	char *theirs = (char *)DO(self->peer, share_new, 2 * MIB, 0, RW), *ours = map_small(2 * MIB);
+	char *theirs = (char *)DO(self->peer, share_new, 2 * MIB, 0, RW),
+		       *ours = map_small(2 * MIB);
 	struct xrma_queue *queue = xrma_queue_create(ctx, 4);
 	const size_t head = 2 * MIB - 64 * KIB;
 	struct xrma_cqe cqe;
@@ -157,7 +161,8 @@ TEST_F(cache, odd_ranges_cross_huge_pages)
 		ASSERT_OK(xrma_put(ep, ours + 3, len, &board->key, at - 7, XRMA_F_ZCOPY));
 		EXPECT_EQ(0, DO(self->peer, differs, theirs, at, 1));
 		EXPECT_EQ(0, DO(self->peer, differs, theirs + at, len, 2));
-		EXPECT_EQ(0, DO(self->peer, differs_at, theirs + at + len, 6 * MIB - at - len, 1, at + len));
+		EXPECT_EQ(0, DO(self->peer, differs_at, theirs + at + len, 6 * MIB - at - len, 1,
+				at + len));
 
 		ASSERT_OK(xrma_ep_get_info(ep, &info, sizeof(info)));
 		EXPECT_EQ(iwarp() ? PAGE : 2 * MIB, info.page_size);
@@ -170,7 +175,8 @@ TEST_F(cache, odd_ranges_cross_huge_pages)
 
 TEST_F(cache, merges_neighbours)
 {
-	char *theirs = (char *)DO(self->peer, share_new, 64 * PAGE, 0, RW), *ours = map_small(64 * PAGE);
+	char *theirs = (char *)DO(self->peer, share_new, 64 * PAGE, 0, RW),
+		       *ours = map_small(64 * PAGE);
 
 	fill(ours, 64 * PAGE, 1);
 	for (size_t at = 0; at < 64 * PAGE; at += PAGE)
@@ -315,7 +321,8 @@ TEST_F(cache, strict_zero_copy_has_five_switches)
 	EXPECT_FAILS(EMEDIUMTYPE, xrma_put(ep, board->bytes, 5000, &board->key, 0, XRMA_F_ZCOPY));
 	ASSERT_OK(xrma_ep_get_info(ep, &info, sizeof(info)));
 	for (const char * const *word = (const char *[]) {
-		"put", "5000 bytes", info.device, "remote side", "cannot be pinned", "use anonymous", NULL
+		"put", "5000 bytes", info.device, "remote side", "cannot be pinned",
+		"use anonymous", NULL
 	     }; *word; word++) {
 		EXPECT_NE(NULL, strstr(xrma_error(), *word)) TH_LOG("%s", xrma_error());
 	}
@@ -325,7 +332,8 @@ TEST_F(cache, strict_zero_copy_has_five_switches)
 	set("force_zcopy", "off");
 	reopen(NULL, XRMA_OPT_ZCOPY);
 	EXPECT_TRUE(strict());
-	reopen(&(struct xrma_open_options) { sizeof(struct xrma_open_options), XRMA_CONFIG_ZCOPY }, 0);
+	reopen(&(struct xrma_open_options) { sizeof(struct xrma_open_options), XRMA_CONFIG_ZCOPY },
+	       0);
 	EXPECT_TRUE(strict());
 	setenv("XRMA_FORCE_ZCOPY", "perhaps", 1);
 	EXPECT_NONE(EINVAL, xrma_open(NULL));
@@ -431,7 +439,8 @@ TEST_F(memlock, nothing_to_evict_means_a_copy_or_an_error)
 		board->keys[0] = board->key;
 		theirs = (char *)DO(self->peer, share_new, 64 * KIB, 1, RW);
 
-		EXPECT_EQ(-EMEDIUMTYPE, DO(client, transfer, XRMA_OP_GET, ours, 64 * KIB, 0, XRMA_F_ZCOPY));
+		EXPECT_EQ(-EMEDIUMTYPE,
+			  DO(client, transfer, XRMA_OP_GET, ours, 64 * KIB, 0, XRMA_F_ZCOPY));
 		EXPECT_NE(NULL, strstr(board->bytes, "RLIMIT_MEMLOCK"));
 		EXPECT_NE(NULL, strstr(board->bytes, i ? "remote side" : "local side"));
 		EXPECT_EQ(0, DO(client, peek, ours));

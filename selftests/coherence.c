@@ -77,7 +77,8 @@ TEST_F(coherence, readers_never_see_replaced_pages)
 		/* The old pages live on elsewhere, with their old stamp. */
 		if (generation % 3 == 2)
 			ASSERT_EQ(spare, mremap(buf, SIZE, SIZE,
-						MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, spare));
+						MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP,
+						spare));
 		stamp(buf, generation);
 		store(GENERATION, generation);
 		for (looks = load(LOOKS); load(LOOKS) < looks + 1000;)
@@ -91,7 +92,8 @@ TEST_F(coherence, readers_never_see_replaced_pages)
 static long page_out(pid_t pid, void *addr, size_t len)
 {
 	int fd = syscall(SYS_pidfd_open, pid, 0);
-	long ret = syscall(SYS_process_madvise, fd, &(struct iovec) { addr, len }, 1, MADV_PAGEOUT, 0);
+	long ret =
+		syscall(SYS_process_madvise, fd, &(struct iovec) { addr, len }, 1, MADV_PAGEOUT, 0);
 
 	close(fd);
 	return ret;
@@ -123,7 +125,8 @@ TEST_F(coherence, follows_swap_compaction_and_collapse)
 			DO(self->peer, sys, SYS_madvise, buf, 4 * SIZE, MADV_HUGEPAGE);
 			DO(self->peer, sys, SYS_madvise, buf, 4 * SIZE, MADV_COLLAPSE);
 		} else {
-			shell("echo %d,%p,%p >/sys/kernel/debug/split_huge_pages", self->peer->pid, buf,
+			shell("echo %d,%p,%p >/sys/kernel/debug/split_huge_pages", self->peer->pid,
+			      buf,
 			      buf + 4 * SIZE);
 		}
 		if (step == 0)
@@ -227,7 +230,8 @@ TEST_F(coherence, mutual_attachers_fork_and_write)
 static long churn(int side)
 {
 	for (unsigned int i = 0;; i++) {
-		char *window = xrma_attach(ctx, &board->keys[!side], 0, SIZE, RW | XRMA_ATTACH_UNCACHED);
+		char *window =
+			xrma_attach(ctx, &board->keys[!side], 0, SIZE, RW | XRMA_ATTACH_UNCACHED);
 
 		poke(theirs + i * 7919 % SIZE, i & 255);
 		if (window) {

@@ -65,7 +65,8 @@ static bool works(struct actor *peer)
 	char *ours = map_small(64 * KIB);
 
 	DO(peer, share_new, 64 * KIB, 1, RW);
-	return !xrma_get(ep, ours, 64 * KIB, &board->key, 0, XRMA_F_ZCOPY) && !differs(ours, 64 * KIB, 1);
+	return !xrma_get(ep, ours, 64 * KIB, &board->key, 0, XRMA_F_ZCOPY) &&
+	       !differs(ours, 64 * KIB, 1);
 }
 
 static struct xrma_ep_info info(void)
@@ -102,9 +103,12 @@ static int sends_accepted(void)
 TEST_F(connect, every_option_works_both_ways)
 {
 	struct xrma_options options = {
-		.size = sizeof(options), .flags = XRMA_OPT_ZCOPY | XRMA_OPT_HUGE_PAGES, .device = "xt1",
-		.port = 1, .traffic_class = 0x68, .service_level = 3, .send_depth = 8, .recv_depth = 3,
-		.inline_size = 64, .ack_timeout = 19, .connect_timeout_ms = 77000, .op_timeout_ms = 4000,
+		.size = sizeof(options), .flags = XRMA_OPT_ZCOPY | XRMA_OPT_HUGE_PAGES,
+			.device = "xt1",
+		.port = 1, .traffic_class = 0x68, .service_level = 3, .send_depth = 8,
+		.recv_depth = 3,
+		.inline_size = 64, .ack_timeout = 19, .connect_timeout_ms = 77000,
+		.op_timeout_ms = 4000,
 		.pkey = iwarp() ? 0 : 0xffff, .secret = "open sesame",
 	};
 
@@ -140,7 +144,8 @@ TEST_F(connect, every_option_works_both_ways)
 		buf = xrma_ep_alloc(ep, MIB);
 		EXPECT_TRUE(is_huge(buf));
 		ASSERT_OK(xrma_free(buf, MIB));
-		EXPECT_FAILS(EMEDIUMTYPE, xrma_get(ep, map_file(PAGE, MAP_SHARED), PAGE, &board->key, 0, 0));
+		EXPECT_FAILS(EMEDIUMTYPE,
+			     xrma_get(ep, map_file(PAGE, MAP_SHARED), PAGE, &board->key, 0, 0));
 
 		wrong = options;
 		strcpy(wrong.device, "nothing0");
@@ -215,7 +220,8 @@ TEST_F(connect, by_ipv6_and_by_name)
 TEST_F(connect, nobody_listens)
 {
 	for (int flags = 0; flags <= (int)RDMA; flags += RDMA)
-		EXPECT_NONE(ECONNREFUSED, xrma_connect(ctx, address(), "7", XRMA_OPTIONS(.flags = flags)));
+		EXPECT_NONE(ECONNREFUSED,
+			    xrma_connect(ctx, address(), "7", XRMA_OPTIONS(.flags = flags)));
 	EXPECT_NE(NULL, strstr(xrma_error(), "nobody is listening"));
 
 	/* Over a link that exists, which stays usable */
@@ -267,7 +273,8 @@ TEST_F(connect, listener_can_reject_and_connects_have_a_deadline)
 	/* Nothing answers on a dummy device's subnet. */
 	add_device(1);
 	EXPECT_NONE(ETIMEDOUT, xrma_connect(ctx, "10.78.1.2", "7",
-					    XRMA_OPTIONS(.flags = RDMA, .connect_timeout_ms = 300)));
+					    XRMA_OPTIONS(.flags = RDMA,
+							 .connect_timeout_ms = 300)));
 }
 
 static long publish(void)
@@ -320,7 +327,8 @@ TEST_F(connect, published_address_serves_all_with_no_call)
 
 		damaged = board->address;
 		damaged.bytes[40] ^= 1;
-		EXPECT_NONE(EKEYREJECTED, xrma_connect_address(ctx, &damaged, XRMA_OPTIONS(.flags = flags)));
+		EXPECT_NONE(EKEYREJECTED,
+			    xrma_connect_address(ctx, &damaged, XRMA_OPTIONS(.flags = flags)));
 	}
 	memset(damaged.bytes + 200, 0, 56);
 	EXPECT_NONE(EBADMSG, xrma_connect_address(ctx, &damaged, NULL));
@@ -358,7 +366,8 @@ TEST_F(connect, gid_follows_the_route)
 	host = "10.78.1.1";
 	for (int round = 0; round < 2; round++) {
 		for (int oob = 0; oob < 2 - iwarp(); oob++) {
-			ASSERT_EQ(0, pair(self->peer, oob, XRMA_OPTIONS(.flags = XRMA_OPT_PRIVATE)));
+			ASSERT_EQ(0,
+				  pair(self->peer, oob, XRMA_OPTIONS(.flags = XRMA_OPT_PRIVATE)));
 			EXPECT_TRUE(works(self->peer));
 			if (!round)
 				before = info().gid_index;
@@ -369,7 +378,8 @@ TEST_F(connect, gid_follows_the_route)
 		ASSERT_TRUE(objects_reach("links", 0));
 		if (round || iwarp())
 			continue;
-		ASSERT_EQ(0, shell("cd /sys/class/infiniband/xt1/ports/1/gids; has() { grep -qs $1 0 1 2 3 4 5; }; ip address del 10.78.1.1/24 dev xn1; while has 0a4e:0101; do sleep .1; done; for a in 10.79.0.1 10.80.0.1 10.78.1.1; do ip address add $a/24 dev xn1; done; until has 0a4e:0101; do sleep .1; done"));
+		ASSERT_EQ(0,
+			  shell("cd /sys/class/infiniband/xt1/ports/1/gids; has() { grep -qs $1 0 1 2 3 4 5; }; ip address del 10.78.1.1/24 dev xn1; while has 0a4e:0101; do sleep .1; done; for a in 10.79.0.1 10.80.0.1 10.78.1.1; do ip address add $a/24 dev xn1; done; until has 0a4e:0101; do sleep .1; done"));
 	}
 }
 
@@ -387,7 +397,8 @@ TEST_F(connect, one_key_works_on_every_device)
 		if (i)
 			add_device(i);
 		snprintf(name, sizeof(name), "10.78.%d.1", i);
-		ep = eps[i] = xrma_connect(ctx, i ? name : address(), board->port, XRMA_OPTIONS(.flags = RDMA));
+		ep = eps[i] = xrma_connect(ctx, i ? name : address(), board->port,
+					   XRMA_OPTIONS(.flags = RDMA));
 		ASSERT_NE(NULL, ep) TH_LOG("%s", xrma_error());
 		snprintf(name, sizeof(name), "xt%d", i);
 		if (i)

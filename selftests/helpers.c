@@ -76,7 +76,8 @@ struct actor *actor_start(void)
 	ctx = xrma_open(NULL);
 	must(ctx);
 	while (read(sockets[1], call, sizeof(call)) == sizeof(call)) {
-		long result = ((action)call[0])(call[1], call[2], call[3], call[4], call[5], call[6]);
+		long result =
+			((action)call[0])(call[1], call[2], call[3], call[4], call[5], call[6]);
 
 		must(write(sockets[1], &result, sizeof(result)) == sizeof(result));
 	}
@@ -265,7 +266,8 @@ long take_peer(void)
 
 long join_port(void)
 {
-	ep = xrma_connect(ctx, address(), board->port, board->options.size ? &board->options : NULL);
+	ep = xrma_connect(ctx, address(), board->port, board->options.size ? &board->options :
+			  NULL);
 	return ep ? 0 : -errno;
 }
 

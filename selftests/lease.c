@@ -45,7 +45,8 @@ static long greet(int version, int credits)
 
 static long rogue_connect(void)
 {
-	struct xrma_wire_connect connect = { { .ep = 1, .window = 8 }, .port = htons(atoi(board->port)) };
+	struct xrma_wire_connect connect =
+		{ { .ep = 1, .window = 8 }, .port = htons(atoi(board->port)) };
 
 	must(greet(XRMA_WIRE_VERSION, VERBS_SLOTS));
 	must(say(XRMA_WIRE_CONNECT, &connect, sizeof(connect)) && !hear(XRMA_WIRE_REPLY));
@@ -89,7 +90,8 @@ static long rogue_return_after(long ms)
 
 static void enlist(struct actor *actor, size_t len, int rights)
 {
-	must(!DO(actor, rogue_connect) && !take_peer() && !DO(actor, rogue_resolve, 0, len, rights));
+	must(!DO(actor, rogue_connect) && !take_peer() &&
+	     !DO(actor, rogue_resolve, 0, len, rights));
 }
 
 TEST_F(lease, munmap_waits_for_the_holder)
@@ -174,10 +176,12 @@ TEST_F(lease, rkey_gives_the_region_and_its_rights_alone)
 
 		ASSERT_EQ(0, share(buf + 100, 200, i < 2 ? RW : XRMA_READ));
 		enlist(actor, 200, XRMA_WIRE_MAY_READ);
-		EXPECT_EQ(XRMA_WIRE_OUT_OF_RANGE, DO(actor, rogue_resolve, 0, 201, XRMA_WIRE_MAY_READ));
+		EXPECT_EQ(XRMA_WIRE_OUT_OF_RANGE,
+			  DO(actor, rogue_resolve, 0, 201, XRMA_WIRE_MAY_READ));
 		ASSERT_EQ(0, DO(actor, rogue_resolve, 0, 200, XRMA_WIRE_MAY_READ));
 		EXPECT_EQ(1, DO(actor, rogue_access, IBV_WR_RDMA_READ, 0, 200));
-		EXPECT_EQ(0, DO(actor, rogue_access, IBV_WR_RDMA_WRITE, ((int []){ -1, 200, 0 })[i], 1));
+		EXPECT_EQ(0, DO(actor, rogue_access, IBV_WR_RDMA_WRITE, ((int []){ -1, 200, 0 })[i],
+				1));
 		actor_kill(actor);
 	}
 	EXPECT_EQ(0, differs(buf, 2 * PAGE, 1));

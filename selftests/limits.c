@@ -23,7 +23,10 @@ TEST_F(limits, settings_are_read_as_people_type_them)
 		EXPECT_EQ(64 * MIB, read_number(SETTINGS "cache_max_bytes")) TH_LOG("%s", sizes[i]);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
-		EXPECT_EQ(-EINVAL, write_file(SETTINGS "cache_max_bytes", bad[i])) TH_LOG("%s", bad[i]);
+		int err = write_file(SETTINGS "cache_max_bytes", bad[i]);
+
+		EXPECT_EQ(-EINVAL, err) TH_LOG("%s",
+											  bad[i]);
 	}
 	EXPECT_EQ(64 * MIB, read_number(SETTINGS "cache_max_bytes"));
 
@@ -142,7 +145,8 @@ TEST_F(limits, structs_can_grow_and_reserved_fields_are_checked)
 	EXPECT_FAILS(EINVAL, ioctl(fd, RESIZED(XRMA_IOC_INFO, 8), &grown));
 	EXPECT_FAILS(EFAULT, ioctl(fd, XRMA_IOC_INFO, NULL));
 	EXPECT_FAILS(ENOTTY, ioctl(fd, XRMA_IOC(0x3f, xrma_info), &grown));
-	EXPECT_FAILS(EINVAL, ioctl(fd, XRMA_IOC_CONFIG, &(struct xrma_config_args) { .reserved = 1 }));
+	EXPECT_FAILS(EINVAL,
+		     ioctl(fd, XRMA_IOC_CONFIG, &(struct xrma_config_args) { .reserved = 1 }));
 	EXPECT_NONE(EINVAL, xrma_listen(ctx, NULL, NULL, XRMA_OPTIONS(.reserved[2] = 1)));
 	EXPECT_FAILS(EINVAL, mmap(NULL, PAGE, PROT_RW, MAP_SHARED, fd, 0));
 	close(fd);
@@ -153,7 +157,8 @@ static long scribble(unsigned int seed)
 {
 	static const unsigned int commands[] = {
 		XRMA_IOC_INFO, XRMA_IOC_EXPORT, XRMA_IOC_REVOKE, XRMA_IOC_QUERY, XRMA_IOC_ATTACH,
-		XRMA_IOC_QUEUE, XRMA_IOC_RUN, XRMA_IOC_LISTEN, XRMA_IOC_UNLISTEN, XRMA_IOC_DISCONNECT,
+		XRMA_IOC_QUEUE, XRMA_IOC_RUN, XRMA_IOC_LISTEN, XRMA_IOC_UNLISTEN,
+		XRMA_IOC_DISCONNECT,
 		XRMA_IOC_EP_INFO, XRMA_IOC_PIN, XRMA_IOC_UNPIN, XRMA_IOC_DETACH,
 	};
 	int fd = open("/dev/xrma", O_RDWR), worked = 0;
@@ -161,7 +166,8 @@ static long scribble(unsigned int seed)
 
 	for (int i = 0; i < 3000; i++) {
 		for (size_t at = 0; at < ARRAY_SIZE(args); at++)
-			args[at] = rand_r(&seed) % 4 ? 0 : rand_r(&seed) % 4 ? rand_r(&seed) % 4 : ~0U;
+			args[at] = rand_r(&seed) % 4 ? 0 : rand_r(&seed) % 4 ? rand_r(&seed) % 4 :
+				   ~0U;
 		/* A receive would wait for ever. */
 		args[3] |= 1;
 		args[3] &= 3;

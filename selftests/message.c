@@ -212,10 +212,12 @@ TEST_F(message, one_queue_takes_all_and_names_the_sender)
 	}
 
 	/* A death is an event, and fails what is outstanding. */
-	xrma_prep(xrma_queue_next(queue), XRMA_OP_RECV, xrma_ep_of(ctx, handles[1]), buf, 1, NULL, 0);
+	xrma_prep(xrma_queue_next(queue), XRMA_OP_RECV, xrma_ep_of(ctx, handles[1]), buf, 1, NULL,
+		  0);
 	ASSERT_EQ(1, xrma_submit(queue));
 	actor_kill(senders[1]);
-	for (int type = XRMA_EVENT_DONE; type <= XRMA_EVENT_DISCONNECTED; type += XRMA_EVENT_DISCONNECTED) {
+	for (int type = XRMA_EVENT_DONE; type <= XRMA_EVENT_DISCONNECTED;
+	     type += XRMA_EVENT_DISCONNECTED) {
 		cqe = next(queue);
 		EXPECT_EQ(type, cqe.type);
 		EXPECT_EQ(handles[1], cqe.ep);

@@ -54,7 +54,7 @@ settings_are_parameters()
 {
 	unload && ! modprobe xrma cache_max_bytes=plenty 2>/dev/null &&
 		modprobe xrma cache_max_bytes=64MiB force_zcopy=on &&
-		[[ $(cat $sysfs/settings/{cache_max_bytes,force_zcopy}) == $'67108864\n1' ]] &&
+		[[ $(cat "$sysfs"/settings/{cache_max_bytes,force_zcopy}) == $'67108864\n1' ]] &&
 		unload && modprobe xrma
 }
 

@@ -53,7 +53,8 @@ static long remap_while_reading(long rounds)
 	uint64_t told;
 
 	memset(&mutual, 0, sizeof(mutual));
-	must(!xrma_export(ctx, buf, MUTUAL_SIZE, XRMA_READ, &key) && !xrma_send(ep, &key, sizeof(key)));
+	must(!xrma_export(ctx, buf, MUTUAL_SIZE, XRMA_READ, &key) &&
+	     !xrma_send(ep, &key, sizeof(key)));
 	must(xrma_recv(ep, &mutual.theirs, sizeof(key), -1) == sizeof(key));
 	must(!pthread_create(&reader, NULL, mutual_read, NULL));
 	for (long generation = 1; generation <= rounds + 1; generation++) {

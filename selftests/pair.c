@@ -75,4 +75,23 @@ TEST_F(pair, by_a_published_address)
 	check(_metadata);
 }
 
+/* Last, since one host pulls its cable. Neither has anything outstanding but a receive. */
+TEST_F(pair, silence_is_noticed)
+{
+	char byte;
+
+	meet("7474");
+	ASSERT_OK(xrma_notify(ep, 0) || xrma_wait_notify(ep, NULL, -1));
+	if (first()) {
+		/* For the last acknowledgements to leave */
+		sleep(2);
+		defer("tc qdisc del dev xr0 root");
+		ASSERT_EQ(0, shell("tc qdisc add dev xr0 root netem loss 100%%"));
+	}
+	EXPECT_FAILS(ETIMEDOUT, xrma_recv(ep, &byte, 1, -1));
+	/* The other host must find out for itself too. */
+	if (first())
+		sleep(5);
+}
+
 TEST_HARNESS_MAIN

@@ -32,7 +32,8 @@ TEST_F(plain, pings_the_stock_rping_server)
 	struct xrma_pinned from, to;
 
 	BEGIN(self->peer, run_rping);
-	ASSERT_EQ(0, shell("until rdma resource show cm_id | grep -q 'LISTEN.*:7174'; do sleep .1; done"));
+	ASSERT_EQ(0,
+		  shell("until rdma resource show cm_id | grep -q 'LISTEN.*:7174'; do sleep .1; done"));
 	ep = xrma_connect(ctx, address(), "7174", XRMA_OPTIONS(.flags = PLAIN));
 	ASSERT_NE(NULL, ep) TH_LOG("%s", xrma_error());
 	ASSERT_OK(xrma_pin(ep, source + 3, 1000, XRMA_READ, &from));

@@ -198,7 +198,8 @@ TEST_F(sharing, batch_is_one_call_and_one_doorbell)
 	doorbells = counter("doorbells");
 	requests = counter("work_requests");
 	for (int i = 0; i < 32; i++)
-		xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, ep, board->bytes, 8, &board->key, 8 * i);
+		xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, ep, board->bytes, 8, &board->key,
+			  8 * i);
 	ASSERT_EQ(32, xrma_submit(queue));
 	for (int done = 0; done < 32; done += xrma_reap(queue, cqes, 32))
 		usleep(1000);

@@ -32,7 +32,8 @@ TEST_F(transfer, moves_any_size_at_any_alignment)
 			EXPECT_EQ(variant->flags ? XRMA_PATH_ZCOPY : XRMA_PATH_LOCAL, cqe.paths);
 		EXPECT_EQ(0, DO(self->peer, differs, theirs, at + 3, 1));
 		EXPECT_EQ(0, DO(self->peer, differs, theirs + 3 + at, len, 2));
-		EXPECT_EQ(0, DO(self->peer, differs_at, theirs + 3 + at + len, 64, 1, 3 + at + len));
+		EXPECT_EQ(0,
+			  DO(self->peer, differs_at, theirs + 3 + at + len, 64, 1, 3 + at + len));
 
 		fill(ours, len + 100, 3);
 		ASSERT_OK(xrma_get(ep, ours + 5, len, &board->key, at, XRMA_F_ZCOPY));
@@ -147,7 +148,8 @@ TEST_F(transfer, completions_wake_poll)
 	DO(self->peer, share_new, MIB, 1, RW);
 	EXPECT_EQ(0, poll(&fd, 1, 0));
 	EXPECT_FAILS(ETIMEDOUT, xrma_wait(queue, &cqe, 1, 1, 10, 0));
-	xrma_prep(xrma_queue_next(queue), XRMA_OP_GET, ep, ours, MIB, &board->key, 0)->user_data = 77;
+	xrma_prep(xrma_queue_next(queue), XRMA_OP_GET, ep, ours, MIB, &board->key, 0)->user_data =
+		77;
 	ASSERT_EQ(1, xrma_submit(queue));
 	ASSERT_EQ(1, poll(&fd, 1, -1));
 	ASSERT_EQ(1, xrma_reap(queue, &cqe, 1));
@@ -218,7 +220,8 @@ TEST_F(transfer, scatters_then_notifies)
 			board->keys[block / (NR / 8)],
 		};
 	}
-	xrma_prep(&sqe, XRMA_OP_PUT, ep, extents, NR, NULL, 0)->flags = XRMA_F_SCATTER | XRMA_F_NOTIFY;
+	xrma_prep(&sqe, XRMA_OP_PUT, ep, extents, NR, NULL, 0)->flags = XRMA_F_SCATTER |
+		XRMA_F_NOTIFY;
 	sqe.value = 0x1122334455667788;
 	BEGIN(self->peer, check_when_notified, theirs, NR * LEN, 1);
 	ASSERT_OK(xrma_run(ctx, &sqe, &cqe));
@@ -233,7 +236,8 @@ TEST_F(transfer, scatters_then_notifies)
 
 	/* One bad extent withholds the notification. */
 	extents[NR / 2].key.secret[0] ^= 1;
-	xrma_prep(&sqe, XRMA_OP_PUT, ep, extents, NR, NULL, 0)->flags = XRMA_F_SCATTER | XRMA_F_NOTIFY;
+	xrma_prep(&sqe, XRMA_OP_PUT, ep, extents, NR, NULL, 0)->flags = XRMA_F_SCATTER |
+		XRMA_F_NOTIFY;
 	sqe.value = 1;
 	EXPECT_FAILS(EKEYREJECTED, xrma_run(ctx, &sqe, NULL));
 	ASSERT_OK(xrma_notify(ep, 2));
@@ -251,7 +255,8 @@ TEST_F(transfer, flush_comes_after_all_before_it)
 
 	fill(ours, MIB, 1);
 	for (size_t at = 0; at < MIB; at += 64 * KIB)
-		xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, ep, ours + at, 64 * KIB, &board->key, at);
+		xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, ep, ours + at, 64 * KIB, &board->key,
+			  at);
 	sqe = xrma_prep(xrma_queue_next(queue), XRMA_OP_FLUSH, ep, NULL, 0, NULL, 0);
 	sqe->flags = XRMA_F_NOTIFY;
 	sqe->value = 5;
@@ -275,7 +280,8 @@ TEST_F(transfer, atomics_of_both_sizes)
 		struct xrma_cqe cqe;
 		uint64_t old;
 
-		ASSERT_EQ(0, DO(self->peer, share, theirs, PAGE, RW | (cpu ? XRMA_EXPORT_CPU_ATOMICS : 0)));
+		ASSERT_EQ(0, DO(self->peer, share, theirs, PAGE, RW |
+				(cpu ? XRMA_EXPORT_CPU_ATOMICS : 0)));
 		EXPECT_EQ(on_cpu || !variant->flags, xrma_ep_cpu_atomics(ep, &board->key));
 		ASSERT_OK(xrma_swap(ep, &board->key, 8, 8, 0x5ffffffff, &old));
 		EXPECT_EQ(0, old);
@@ -291,13 +297,16 @@ TEST_F(transfer, atomics_of_both_sizes)
 		ASSERT_OK(xrma_compare_swap(ep, &board->key, 8, 8, 0, 1, &old));
 		ASSERT_OK(xrma_compare_swap(ep, &board->key, 8, 8, old, old + 1, &old));
 		EXPECT_EQ(0x900000004, DO(self->peer, load_word, theirs + 1));
-		EXPECT_EQ(0, DO(self->peer, load_word, theirs) | DO(self->peer, load_word, theirs + 2));
+		EXPECT_EQ(0, DO(self->peer, load_word, theirs) |
+			  DO(self->peer, load_word, theirs + 2));
 
 		ASSERT_OK(run(&cqe, XRMA_OP_FETCH_ADD, NULL, 8, 0, 0));
-		EXPECT_EQ(!variant->flags ? XRMA_PATH_LOCAL : on_cpu ? XRMA_PATH_EMULATED : XRMA_PATH_ZCOPY,
+		EXPECT_EQ(!variant->flags ? XRMA_PATH_LOCAL : on_cpu ? XRMA_PATH_EMULATED :
+			  XRMA_PATH_ZCOPY,
 			  cqe.paths);
 		if (variant->flags && on_cpu)
-			EXPECT_FAILS(EMEDIUMTYPE, run(&cqe, XRMA_OP_FETCH_ADD, NULL, 8, 0, XRMA_F_ZCOPY));
+			EXPECT_FAILS(EMEDIUMTYPE,
+				     run(&cqe, XRMA_OP_FETCH_ADD, NULL, 8, 0, XRMA_F_ZCOPY));
 		EXPECT_FAILS(EINVAL, xrma_fetch_add(ep, &board->key, 4, 8, 1, NULL));
 		EXPECT_FAILS(EINVAL, xrma_fetch_add(ep, &board->key, 0, 2, 1, NULL));
 
@@ -330,11 +339,13 @@ TEST_F(transfer, atomics_lose_no_update)
 		long *theirs = (long *)DO(self->peer, map_small, PAGE), adds;
 		pthread_t threads[2];
 
-		ASSERT_EQ(0, DO(self->peer, share, theirs, PAGE, RW | (cpu ? XRMA_EXPORT_CPU_ATOMICS : 0)));
+		ASSERT_EQ(0, DO(self->peer, share, theirs, PAGE, RW |
+				(cpu ? XRMA_EXPORT_CPU_ATOMICS : 0)));
 		board->words[0] = !cpu;
 		BEGIN(self->peer, add_until_told, theirs);
 		for (long i = 0; i < 2; i++)
-			ASSERT_EQ(0, pthread_create(&threads[i], NULL, add_remotely, (void *)(cpu ? 8L : 4L << i)));
+			ASSERT_EQ(0, pthread_create(&threads[i], NULL, add_remotely,
+						    (void *)(cpu ? 8L : 4L << i)));
 		for (int i = 0; i < 2; i++)
 			pthread_join(threads[i], NULL);
 		board->words[0] = 1;
@@ -440,7 +451,8 @@ TEST_F(remote, nothing_lands_after_a_deadline_or_a_cancel)
 	memset(ours, 1, PAGE);
 	xrma_prep(&sqe, XRMA_OP_PUT, ep, ours, PAGE, &board->key, 0)->timeout_ms = 200;
 	EXPECT_FAILS(ETIMEDOUT, xrma_run(ctx, &sqe, NULL));
-	xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, ep, ours, PAGE, &board->key, 0)->user_data = 4;
+	xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, ep, ours, PAGE, &board->key, 0)->user_data =
+		4;
 	ASSERT_EQ(1, xrma_submit(queue));
 	EXPECT_FAILS(ESRCH, xrma_cancel(queue, 5));
 	ASSERT_OK(xrma_cancel(queue, 4));

@@ -33,7 +33,8 @@ static inline void verbs_post_recv(struct verbs *v, int slot)
 static inline void verbs_register(struct verbs *v)
 {
 	v->mr = ibv_reg_mr(v->qp->pd, v, sizeof(*v),
-			   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
+			   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
+			   IBV_ACCESS_REMOTE_WRITE);
 	must(v->mr);
 	for (int i = 0; i < VERBS_SLOTS; i++)
 		verbs_post_recv(v, i);

@@ -413,7 +413,8 @@ TEST_F(window, padded_attach_spans_holes)
 		EXPECT_EQ(0, differs_at(window + 2 * MIB, 6 * MIB, 1, 2 * MIB));
 	}
 
-	window = xrma_attach(ctx, &board->key, stack, end - stack < 8 * MIB ? end - stack : 8 * MIB, RW);
+	window = xrma_attach(ctx, &board->key, stack, end - stack < 8 * MIB ? end - stack : 8 * MIB,
+			     RW);
 	ASSERT_NE(NULL, window);
 	EXPECT_LE(0, peek(window));
 	/* A peer does not grow the owner's stack. */
@@ -451,7 +452,8 @@ static long attach_text(void)
 TEST_F(window, gdb_reads_it)
 {
 	strcpy(share_new(PAGE, 0, RW), "seen through a window");
-	EXPECT_EQ(0, shell("gdb -batch -nx --readnever -iex 'set auto-solib-add off' -p %d -ex 'x/s %ld' 2>&1 | grep -q 'seen through a window'",
+	EXPECT_EQ(0,
+		  shell("gdb -batch -nx --readnever -iex 'set auto-solib-add off' -p %d -ex 'x/s %ld' 2>&1 | grep -q 'seen through a window'",
 			   self->peer->pid, DO(self->peer, attach_text)));
 }
 

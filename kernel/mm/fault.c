@@ -225,6 +225,7 @@ static vm_fault_t xrma_fault_wait(struct xrma_fill *fill, unsigned long nr)
 	refcount_inc(&window->range.refs);
 	mmap_read_unlock(vmf->vma->vm_mm);
 	if (!nr) {
+		/* Pairs with xrma_linger_collect(). */
 		wait_event_killable(owner->wait, smp_load_acquire(&window->settled));
 	} else if (!xrma_probe_begin(&probe, owner, source, source + PAGE_SIZE, true)) {
 		/* Without asking for the page, GUP passes over one that it cannot give. */

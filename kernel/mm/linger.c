@@ -67,7 +67,8 @@ static int xrma_linger_keep(struct xrma_window *window, unsigned long source, st
 	err = xrma_user_charge(window->user, linger_bytes, bytes);
 	if (!err) {
 		/* The owner may be exiting for want of memory. */
-		err = xa_insert(&linger->pages, source >> PAGE_SHIFT, page, GFP_NOWAIT | __GFP_HIGH);
+		err = xa_insert(&linger->pages, source >> PAGE_SHIFT, page, GFP_NOWAIT |
+				__GFP_HIGH);
 		if (err)
 			xrma_user_uncharge(window->user, linger_bytes, bytes);
 	}
@@ -94,7 +95,8 @@ static int xrma_linger_keep_block(struct xrma_window *window, unsigned long bloc
 
 		/* FOLL_FORCE sees past NUMA hinting, and so does not check this. */
 		if (vma && vma->vm_flags & VM_READ &&
-		    get_user_pages_remote(mm, source, 1, FOLL_NOFAULT | FOLL_FORCE, &page, NULL) == 1)
+		    get_user_pages_remote(mm, source, 1, FOLL_NOFAULT | FOLL_FORCE, &page, NULL) ==
+		    1)
 			err = xrma_linger_keep(window, source, page);
 	}
 	return err;

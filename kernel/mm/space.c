@@ -110,9 +110,8 @@ int xrma_probe_begin(struct xrma_probe *probe, struct xrma_space *space,
 	err = xrma_probe_try(probe);
 	if (err != -EAGAIN || !wait)
 		return err;
-	if (wait_event_killable(space->wait, (err = xrma_probe_try(probe)) != -EAGAIN))
-		return -EINTR;
-	return err;
+	wait_event_killable(space->wait, (err = xrma_probe_try(probe)) != -EAGAIN);
+	return err == -EAGAIN ? -EINTR : err;
 }
 
 /* On success, the pages stay the owner's until xrma_probe_end(). */

@@ -310,8 +310,9 @@ static int xrma_window_check_fixed(struct xrma_region *region, unsigned long sou
 {
 	struct mm_struct *mm = current->mm;
 	struct vm_area_struct *vma;
-	VMA_ITERATOR(vmi, mm, addr);
 	int err = 0;
+
+	VMA_ITERATOR(vmi, mm, addr);
 
 	if (!addr || addr + len < addr || addr + len > TASK_SIZE ||
 	    (region->space->mm == mm && addr < source + len && source < addr + len))

@@ -28,7 +28,8 @@ static struct xrma_buffer *xrma_channel_buffer(struct xrma_link *link)
 	struct xrma_buffer *buffer = &link->channel.tx[ffz(link->channel.tx_busy)];
 
 	xrma_sendq_make_room(link, XRMA_WIRE_LEASES + 1, 0);
-	ib_dma_sync_single_for_cpu(link->device->ib, buffer->dma, link->channel.size, DMA_TO_DEVICE);
+	ib_dma_sync_single_for_cpu(link->device->ib, buffer->dma, link->channel.size,
+				   DMA_TO_DEVICE);
 	return buffer;
 }
 
@@ -163,7 +164,8 @@ void xrma_channel_send(struct xrma_link *link)
 	if (!link->up || link->stopped)
 		return;
 	if (link->plain)
-		while (!list_empty(&channel->calls) && xrma_channel_can_send(link, XRMA_FOR_CREDITS))
+		while (!list_empty(&channel->calls) &&
+		       xrma_channel_can_send(link, XRMA_FOR_CREDITS))
 			xrma_channel_send_plain(link);
 	else
 		while ((type = xrma_channel_next(link)))
@@ -173,7 +175,8 @@ void xrma_channel_send(struct xrma_link *link)
 	xrma_sendq_post(link);
 
 	/* These completions only free buffers, and can wait until those are short. */
-	if (link->plain || link->sendq.reg_wrs || hweight_long(channel->tx_busy) > XRMA_TX_BUFFERS / 2)
+	if (link->plain || link->sendq.reg_wrs ||
+	    hweight_long(channel->tx_busy) > XRMA_TX_BUFFERS / 2)
 		__xrma_sendq_arm(link);
 }
 

@@ -83,7 +83,8 @@ int xrma_cm_accept(struct xrma_link *link)
 	int err;
 
 	xrma_cm_params(link, &params, &hello);
-	params.responder_resources = min(params.responder_resources, link->asked.responder_resources);
+	params.responder_resources =
+		min(params.responder_resources, link->asked.responder_resources);
 	params.initiator_depth = min(params.initiator_depth, link->asked.initiator_depth);
 	err = xrma_cm_ready(link) ?: rdma_accept(link->cm_id, &params);
 	/* The peer's first message may overtake the end of the handshake. */

@@ -65,7 +65,8 @@ static void xrma_dma_index(struct xrma_dma *dma)
 	int i;
 
 	for_each_sgtable_dma_sg(&dma->table, sg, i) {
-		dma->segments[i] = (struct xrma_segment) { sg_dma_address(sg), offset, sg_dma_len(sg) };
+		dma->segments[i] =
+			(struct xrma_segment) { sg_dma_address(sg), offset, sg_dma_len(sg) };
 		offset += sg_dma_len(sg);
 	}
 	dma->nr = dma->table.nents;
@@ -207,7 +208,8 @@ struct ib_mr *xrma_dma_mr(const struct xrma_dma *dma, struct ib_pd *pd, u32 offs
 		u32 from = max(offset, first[i].offset);
 
 		sg_dma_address(&sgl[i]) = first[i].addr + (from - first[i].offset);
-		sg_dma_len(&sgl[i]) = min(offset + length, first[i].offset + first[i].length) - from;
+		sg_dma_len(&sgl[i]) =
+			min(offset + length, first[i].offset + first[i].length) - from;
 	}
 
 	page_size = xrma_dma_page_size(pd->device, sgl, nr, page_size);

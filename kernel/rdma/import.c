@@ -142,7 +142,8 @@ static int xrma_import_add(struct xrma_resolve *resolve, const struct xrma_wire_
 	       old->span.start < end)
 		xrma_import_drop(link, old);
 	if (link->nr_imports >= max_t(s64, xrma_setting(user_max_mrs), XRMA_WIRE_LEASES))
-		xrma_import_drop(link, list_first_entry(&link->import_list, struct xrma_import, list));
+		xrma_import_drop(link,
+				 list_first_entry(&link->import_list, struct xrma_import, list));
 	xrma_span_insert(&link->imports, &import->span);
 	list_add_tail(&import->list, &link->import_list);
 	link->nr_imports++;

@@ -118,7 +118,8 @@ static const struct xrma_range_ops xrma_lease_ops = {
 
 void xrma_lease_timer(struct work_struct *work)
 {
-	struct xrma_link *link = container_of(to_delayed_work(work), struct xrma_link, recall_timer);
+	struct xrma_link *link =
+		container_of(to_delayed_work(work), struct xrma_link, recall_timer);
 	struct xrma_lease *oldest;
 	long left;
 
@@ -320,7 +321,8 @@ static int xrma_lease_register(struct xrma_lease *lease, unsigned long addr)
 		return PTR_ERR(dma);
 	start = max(start, (start & -page) + rounddown(addr - (start & -page), reach));
 	for (;; start = addr) {
-		mr = xrma_dma_mr(dma, link->pd, start - reg->span.start, end - start, reg->page_size);
+		mr = xrma_dma_mr(dma, link->pd, start - reg->span.start, end - start,
+				 reg->page_size);
 		if (IS_ERR(mr))
 			return -ENOSPC;
 		if (addr < start + mr->length)

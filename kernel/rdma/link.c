@@ -8,7 +8,7 @@
 #include "link.h"
 
 #define XRMA_TICK		(HZ / 4)
-#define XRMA_PING_AFTER		(5 * HZ)
+#define XRMA_PROBE_AFTER	(5 * HZ)
 /* What a peer gets, after connecting a link, to put an endpoint on it */
 #define XRMA_UNUSED_GRACE	(5 * HZ)
 
@@ -111,6 +111,33 @@ static void xrma_link_pong(struct xrma_call *call, int status, const void *body,
 	WRITE_ONCE(container_of(call, struct xrma_link, ping)->pinging, false);
 }
 
+/*
+ * One-sided traffic is not heard. An empty write asks the peer's device alone,
+ * and fails when its retries run out; TCP would retry for far too long.
+ */
+static int xrma_link_probe(struct xrma_link *link)
+{
+	if (link->iwarp) {
+		if (!READ_ONCE(link->pinging)) {
+			link->pinging = true;
+			xrma_channel_queue(link, &link->ping);
+			xrma_link_kick(link);
+		}
+		return time_after(jiffies, READ_ONCE(link->heard) + XRMA_PROBE_AFTER +
+					   xrma_link_patience()) ? -ETIMEDOUT : 0;
+	}
+
+	/* Whatever is on the queue serves as well. */
+	if (link->sendq.head == link->sendq.tail) {
+		xrma_sendq_wr(link, IB_WR_RDMA_WRITE, 0);
+		xrma_sendq_piece(link);
+		xrma_sendq_post(link);
+	}
+	__xrma_sendq_arm(link);
+	WRITE_ONCE(link->heard, jiffies);
+	return 0;
+}
+
 /* Returns why the link should end, if it should. */
 static int xrma_link_check(struct xrma_link *link)
 {
@@ -124,18 +151,14 @@ static int xrma_link_check(struct xrma_link *link)
 	if (!link->nr_eps && time_after_eq(jiffies, link->idle_since + idle))
 		return -ECONNRESET;
 
-	if (!link->up || link->plain || !link->nr_eps)
-		WRITE_ONCE(link->heard, jiffies);
-	if (time_after(jiffies, READ_ONCE(link->heard) + XRMA_PING_AFTER + xrma_link_patience()) ||
-	    (link->up && !link->plain && xrma_channel_overdue(link)))
+	if (!link->up || link->plain)
+		return 0;
+	if (xrma_channel_overdue(link))
 		return -ETIMEDOUT;
-	if (time_after(jiffies, READ_ONCE(link->heard) + XRMA_PING_AFTER) &&
-	    !READ_ONCE(link->pinging)) {
-		link->pinging = true;
-		xrma_channel_queue(link, &link->ping);
-		xrma_link_kick(link);
-	}
-	return 0;
+	if (!link->nr_eps)
+		WRITE_ONCE(link->heard, jiffies);
+	return time_after(jiffies, READ_ONCE(link->heard) + XRMA_PROBE_AFTER) ?
+	       xrma_link_probe(link) : 0;
 }
 
 static void xrma_link_tick(struct work_struct *work)
@@ -409,7 +432,8 @@ struct xrma_link *xrma_link_for(struct xrma_ep *ep, bool *unstarted)
 		xrma_link_get(best);
 	spin_unlock(&xrma_links_lock);
 
-	ep->session.fresh = !best || (!READ_ONCE(best->up) && best->peer.port == ep->peer_addr.port);
+	ep->session.fresh = !best ||
+			    (!READ_ONCE(best->up) && best->peer.port == ep->peer_addr.port);
 	if (!best) {
 		best = xrma_link_start(ep);
 	} else if (all_busy && nr < most) {

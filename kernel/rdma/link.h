@@ -11,7 +11,7 @@
 #define XRMA_RX_BUFFERS		64
 #define XRMA_TX_BUFFERS		16
 #define XRMA_REG_WRS		(2 * XRMA_WIRE_LEASES)
-#define XRMA_CONTROL_WRS	(XRMA_TX_BUFFERS + XRMA_REG_WRS)
+#define XRMA_CONTROL_WRS	(XRMA_TX_BUFFERS + XRMA_REG_WRS + 1 /* a probe */)
 
 /* Calls that may block at the peer: on a link, and of one endpoint */
 #define XRMA_LINK_SLOW_CALLS	48

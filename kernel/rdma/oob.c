@@ -73,7 +73,8 @@ int xrma_oob_prepare(struct xrma_ep *ep, const struct xrma_sockaddr *peer,
 	int err;
 
 	ep->peer_addr = *peer;
-	err = !xrma_rdma_permitted() ? -EPERM : peer->family ? xrma_sockaddr_clean(&ep->peer_addr) : 0;
+	err = !xrma_rdma_permitted() ? -EPERM : peer->family ? xrma_sockaddr_clean(&ep->peer_addr) :
+	      0;
 	if (err)
 		return err;
 	ep->options.flags |= XRMA_OPT_PRIVATE;

@@ -158,7 +158,8 @@ static struct xrma_pin *xrma_pin_create(struct xrma_ep *ep, const struct xrma_pi
 	if (!ret)
 		pin->charged = nr << PAGE_SHIFT;
 	while (ret >= 0 && pin->nr < nr) {
-		ret = xrma_pages_pin(current->mm, (args->addr & PAGE_MASK) + (pin->nr << PAGE_SHIFT),
+		ret = xrma_pages_pin(current->mm, (args->addr & PAGE_MASK) +
+				     (pin->nr << PAGE_SHIFT),
 				     nr - pin->nr, pin->write, pin->pages + pin->nr);
 		pin->nr += max(ret, 0L);
 	}
@@ -218,9 +219,9 @@ static int xrma_pin_register(struct xrma_link *link, struct xrma_pin *pin,
 
 	down_read(&link->verbs_lock);
 	err = READ_ONCE(link->error) ?: xrma_pin_map(link, pin, args);
-	if (!err && wait_event_killable(link->wait, READ_ONCE(link->stopped) ||
-					(posted = xrma_pin_post(link, pin, args->flags, &tail))))
-		err = -EINTR;
+	if (!err)
+		err = wait_event_killable(link->wait, READ_ONCE(link->stopped) ||
+					  (posted = xrma_pin_post(link, pin, args->flags, &tail)));
 	if (posted && wait_event_killable(link->wait, READ_ONCE(link->stopped) ||
 					  (s32)(READ_ONCE(link->sendq.head) - tail) >= 0))
 		err = -EINTR;
@@ -294,7 +295,8 @@ int xrma_plain_unpin(struct xrma_ctx *ctx, const struct xrma_pin_args *args)
 			if (READ_ONCE(pin->ready) && pin->mr->rkey == args->rkey)
 				found = pin;
 		/* siw goes on with a read whose MR has gone, so its pages stay for the link. */
-		keep = found && found->readable && link->iwarp && ib_uses_virt_dma(link->device->ib);
+		keep = found && found->readable && link->iwarp &&
+		       ib_uses_virt_dma(link->device->ib);
 		if (found)
 			found->ready = false;
 		if (found && !keep)

@@ -137,7 +137,8 @@ static int xrma_receive_message(struct xrma_link *link, const void *data, size_t
 	case XRMA_WIRE_RETURN:
 		return xrma_receive_recalls(link, header.type, body, len);
 	case XRMA_WIRE_REPLY:
-		return xrma_receive_reply(link, tag, xrma_status_from_wire(header.status), body, len);
+		return xrma_receive_reply(link, tag, xrma_status_from_wire(header.status), body,
+					  len);
 	default:
 		if (header.type < XRMA_WIRE_PING)
 			return -EPROTO;

@@ -43,7 +43,8 @@ static const struct ib_gid_attr *xrma_route_gid(struct ib_device *ib, u32 port,
 	if (rdma_protocol_roce(ib, port)) {
 		memcpy(&gid, ip, sizeof(gid));
 		attr = rdma_find_gid_by_port(ib, &gid, IB_GID_TYPE_ROCE_UDP_ENCAP, port, ndev);
-		return IS_ERR(attr) ? rdma_find_gid_by_port(ib, &gid, IB_GID_TYPE_ROCE, port, ndev) :
+		return IS_ERR(attr) ?
+		       rdma_find_gid_by_port(ib, &gid, IB_GID_TYPE_ROCE, port, ndev) :
 				      attr;
 	}
 	if (rdma_protocol_ib(ib, port) && ndev->type == ARPHRD_INFINIBAND)

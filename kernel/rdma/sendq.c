@@ -138,7 +138,8 @@ static struct xrma_op *xrma_sendq_retire(struct xrma_link *link, bool completed)
 	if (piece->import)
 		xrma_import_put(link, piece->import);
 	if (piece->atomic && completed) {
-		ib_dma_sync_single_for_cpu(link->device->ib, sendq->results.dma + index * sizeof(u64),
+		ib_dma_sync_single_for_cpu(link->device->ib, sendq->results.dma +
+					   index * sizeof(u64),
 					   sizeof(u64), DMA_FROM_DEVICE);
 		xrma_transfer_atomic_done(piece->op, ((u64 *)sendq->results.data)[index]);
 	}
@@ -237,7 +238,8 @@ bool xrma_sendq_poll(struct xrma_link *link)
 		spin_lock(&link->lock);
 		if (!link->stopped && !xrma_sendq_head_done(sendq))
 			xrma_sendq_reap(link);
-		for (nr = 0; nr < XRMA_POLL_BATCH && !link->stopped && xrma_sendq_head_done(sendq); nr++)
+		for (nr = 0; nr < XRMA_POLL_BATCH && !link->stopped && xrma_sendq_head_done(sendq);
+		     nr++)
 			ops[nr] = xrma_sendq_retire(link, true);
 		if (nr) {
 			xrma_channel_send(link);

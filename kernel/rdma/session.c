@@ -316,7 +316,8 @@ static void xrma_session_update(struct xrma_ep *ep)
 	int error = READ_ONCE(ep->error);
 
 	/* See xrma_session_done(). */
-	if (!session->id || (smp_load_acquire(&session->busy) && !(error && xrma_session_recant(ep))))
+	if (!session->id ||
+	    (smp_load_acquire(&session->busy) && !(error && xrma_session_recant(ep))))
 		return;
 
 	if (error) {
@@ -359,7 +360,8 @@ static struct xrma_ep *xrma_session_new_ep(struct xrma_link *link,
 
 	addr.port = connect->port;
 	/* Only the side that the CM asked has listeners to offer. */
-	listener = addr.family && !link->active ? xrma_listener_find(link->realm.net, &addr, 0) : NULL;
+	listener = addr.family && !link->active ? xrma_listener_find(link->realm.net, &addr, 0) :
+		   NULL;
 	if (!listener)
 		return ERR_PTR(-ECONNREFUSED);
 	if (!READ_ONCE(listener->cm_id) || !xrma_setting(rdma))

@@ -141,7 +141,8 @@ static int xrma_transfer_zcopy(const struct xrma_step *step, struct xrma_reg *re
 		}
 	}
 	wr = xrma_transfer_wr(step, op->write ? IB_WR_RDMA_WRITE :
-				    sink ? IB_WR_RDMA_READ_WITH_INV : IB_WR_RDMA_READ, sink ? 1 : nr);
+				    sink ? IB_WR_RDMA_READ_WITH_INV : IB_WR_RDMA_READ, sink ? 1 :
+					    nr);
 	piece = xrma_transfer_commit(step, length, 1 + sink);
 	piece->reg = reg;
 	piece->sink = mr;
@@ -202,7 +203,8 @@ static int xrma_transfer_atomic(struct xrma_step *step)
 	if (step->offset - step->import->span.start < skew ||
 	    step->import->span.end - (step->offset - skew) < sizeof(u64)) {
 		op->verdict = (struct xrma_verdict) {
-			op->part->name.id, 0, U64_MAX, .cause = XRMA_CAUSE_ATOMIC | XRMA_CAUSE_REMOTE,
+			op->part->name.id, 0, U64_MAX, .cause = XRMA_CAUSE_ATOMIC |
+								XRMA_CAUSE_REMOTE,
 		};
 		return -ESTALE;
 	}
@@ -371,9 +373,11 @@ static bool xrma_transfer_has_verdict(struct xrma_op *op, u64 offset)
 
 	if (xrma_op_is_atomic(op) && (op->cpu_atomics || !op->ep->session.link->atomics))
 		*verdict = (struct xrma_verdict) {
-			op->part->name.id, 0, U64_MAX, .cause = XRMA_CAUSE_ATOMIC | XRMA_CAUSE_REMOTE,
+			op->part->name.id, 0, U64_MAX, .cause = XRMA_CAUSE_ATOMIC |
+								XRMA_CAUSE_REMOTE,
 		};
-	return verdict->id == op->part->name.id && verdict->start <= offset && offset < verdict->end;
+	return verdict->id == op->part->name.id && verdict->start <= offset &&
+	       offset < verdict->end;
 }
 
 int xrma_transfer_move(struct xrma_op *op, struct xrma_runner *runner)

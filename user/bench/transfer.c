@@ -34,7 +34,8 @@ static void by_cma(size_t count)
 	struct iovec ours = { job.buf, job.len }, theirs = { owner->buf, job.len };
 
 	while (count--)
-		need((job.put ? process_vm_writev : process_vm_readv)(job.pid, &ours, 1, &theirs, 1, 0) ==
+		need((job.put ? process_vm_writev : process_vm_readv)(job.pid, &ours, 1, &theirs, 1,
+								      0) ==
 		     (ssize_t)job.len);
 }
 
@@ -56,7 +57,8 @@ static void by_queue(size_t count)
 		for (; sent < count && sent - done < job.depth; sent++)
 			xrma_prep(xrma_queue_next(job.queue), job.put ? XRMA_OP_PUT : XRMA_OP_GET,
 				  job.ep, job.buf, job.len, &owner->key, 0)->flags = XRMA_F_ZCOPY;
-		nr = xrma_wait(job.queue, cqes, (unsigned int)(sent - done + 1) / 2, MAX_DEPTH, -1, 0);
+		nr = xrma_wait(job.queue, cqes, (unsigned int)(sent - done + 1) / 2, MAX_DEPTH, -1,
+			       0);
 		need(nr > 0);
 		for (int i = 0; i < nr; i++)
 			need(!cqes[i].status);
@@ -70,7 +72,8 @@ static void own(void)
 	struct xrma_listener *listener = ctx ? xrma_listen(ctx, NULL, NULL, NULL) : NULL;
 
 	owner->buf = buffer(job.len, false);
-	need(listener && !xrma_export(ctx, owner->buf, job.len, XRMA_READ | XRMA_WRITE, &owner->key));
+	need(listener &&
+	     !xrma_export(ctx, owner->buf, job.len, XRMA_READ | XRMA_WRITE, &owner->key));
 	snprintf(owner->port, sizeof(owner->port), "%d", xrma_listener_port(listener));
 	stand_by();
 }
@@ -82,7 +85,7 @@ int main(int argc, char **argv)
 	double start;
 
 	if (argc != 6 || number(argv[5]) - 1 >= MAX_DEPTH)
-		errx(2, "see the top of user/bench/transfer.c");
+		errx(2, "usage: transfer rdma|local|cma put|get BYTES COUNT DEPTH");
 	job.put = !strcmp(argv[2], "put");
 	job.len = number(argv[3]);
 	count = number(argv[4]);
@@ -98,7 +101,8 @@ int main(int argc, char **argv)
 		struct xrma_ctx *ctx = xrma_open(NULL);
 
 		need(ctx);
-		job.ep = xrma_connect(ctx, rdma ? getenv("XRMA_TEST_ADDR") : "127.0.0.1", owner->port,
+		job.ep = xrma_connect(ctx, rdma ? getenv("XRMA_TEST_ADDR") : "127.0.0.1",
+				      owner->port,
 				      XRMA_OPTIONS(.flags = rdma ? XRMA_OPT_RDMA : 0));
 		job.queue = xrma_queue_create(ctx, MAX_DEPTH);
 		need(job.ep && job.queue);

@@ -113,7 +113,8 @@ static int churn(const char *how)
 		}
 	}
 	for (start = now_us(); now_us() - start < 400000; rounds++) {
-		char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+				  -1, 0);
 
 		*page = 1;
 		munmap(page, PAGE);
@@ -200,5 +201,5 @@ int main(int argc, char **argv)
 		return window_bytes();
 	if (argc == 2 && !strcmp(argv[1], "peer-bytes"))
 		return peer_bytes();
-	errx(2, "see the top of user/bench/window.c");
+	errx(2, "usage: window touch|faults|churn|many|window-bytes|peer-bytes [ARGUMENT]...");
 }

@@ -79,6 +79,7 @@ void *xrma_ep_alloc(struct xrma_ep *ep, size_t len)
 int xrma_free(void *addr, size_t len)
 {
 	if (addr && munmap(addr, rounded(len)))
-		return xrma_fail(errno, "cannot free %zu bytes at %p: not from xrma_alloc()", len, addr);
+		return xrma_fail(errno, "cannot free %zu bytes at %p: not from xrma_alloc()", len,
+				 addr);
 	return 0;
 }

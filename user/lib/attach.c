@@ -146,7 +146,8 @@ static void *map(struct xrma_ctx *ctx, const struct xrma_key *key, uint64_t offs
 		 unsigned int flags, void *addr)
 {
 	struct xrma_attach_args args = {
-		.key = *key, .offset = offset, .length = len, .addr = (uintptr_t)addr, .flags = flags,
+		.key = *key, .offset = offset, .length = len, .addr = (uintptr_t)addr,
+		       .flags = flags,
 	};
 
 	if (!ioctl(ctx->fd, XRMA_IOC_ATTACH, &args))
@@ -288,7 +289,8 @@ void *xrma_attach(struct xrma_ctx *ctx, const struct xrma_key *key, uint64_t off
 void *xrma_attach_at(struct xrma_ctx *ctx, const struct xrma_key *key, uint64_t offset,
 		     size_t len, unsigned int flags, void *addr)
 {
-	return map(ctx, key, offset, len, (flags & ~XRMA_ATTACH_UNCACHED) | XRMA_ATTACH_FIXED, addr);
+	return map(ctx, key, offset, len, (flags & ~XRMA_ATTACH_UNCACHED) | XRMA_ATTACH_FIXED,
+		   addr);
 }
 
 int xrma_detach(struct xrma_ctx *ctx, const void *addr)

@@ -93,7 +93,8 @@ ssize_t xrma_recv(struct xrma_ep *ep, void *buf, size_t len, int timeout_ms)
 {
 	struct xrma_run_args args;
 
-	xrma_prep(&args.sqe, XRMA_OP_RECV, ep, buf, len, NULL, 0)->timeout_ms = deadline(timeout_ms);
+	xrma_prep(&args.sqe, XRMA_OP_RECV, ep, buf, len, NULL, 0)->timeout_ms =
+		deadline(timeout_ms);
 	return run(ep->ctx, &args) ? -1 : (ssize_t)args.cqe.value;
 }
 
@@ -102,7 +103,8 @@ ssize_t xrma_recv_any(struct xrma_ctx *ctx, void *buf, size_t len, int timeout_m
 {
 	struct xrma_run_args args;
 
-	xrma_prep(&args.sqe, XRMA_OP_RECV, NULL, buf, len, NULL, 0)->timeout_ms = deadline(timeout_ms);
+	xrma_prep(&args.sqe, XRMA_OP_RECV, NULL, buf, len, NULL, 0)->timeout_ms =
+		deadline(timeout_ms);
 	if (run(ctx, &args))
 		return -1;
 	if (from)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Sentences for errors. */
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -25,7 +24,8 @@ static const struct {
 	  "it needs a length, XRMA_READ or XRMA_WRITE, known flags, and addresses that a process can have" },
 	{ XRMA_DOING_EXPORT, EDQUOT,
 	  "too many regions, or too much to pin; raise " SETTINGS "user_max_regions, or 'ulimit -l'" },
-	{ XRMA_DOING_EXPORT, EFAULT, "the range must be mapped, with those rights, to be pinned now" },
+	{ XRMA_DOING_EXPORT, EFAULT,
+	  "the range must be mapped, with those rights, to be pinned now" },
 	{ XRMA_DOING_REVOKE, EPERM, "only the context that exported a region can revoke it" },
 	{ XRMA_DOING_ATTACH, EDOM,
 	  "a window maps whole pages, and the region covers only part of one; export whole pages" },
@@ -38,12 +38,14 @@ static const struct {
 	{ XRMA_DOING_DETACH, ENXIO, "nothing is mapped there" },
 	{ XRMA_DOING_LISTEN, EACCES, "ports below 1024 need CAP_NET_BIND_SERVICE" },
 	{ XRMA_DOING_LISTEN, EDQUOT, "too many listeners; raise " SETTINGS "user_max_listeners" },
-	{ XRMA_DOING_LISTEN, EPERM, "RDMA is closed to this user; see " SETTINGS "rdma and rdma_group" },
+	{ XRMA_DOING_LISTEN, EPERM,
+	  "RDMA is closed to this user; see " SETTINGS "rdma and rdma_group" },
 	{ XRMA_DOING_ACCEPT, EINVAL, "a listener with a queue reports its peers there" },
 	{ XRMA_DOING_CONNECT, ECONNREFUSED, "nobody is listening there" },
 	{ XRMA_DOING_CONNECT, ECONNABORTED, "the listener rejected the connection" },
 	{ XRMA_DOING_CONNECT, EKEYREJECTED, "the two sides' secrets differ" },
-	{ XRMA_DOING_CONNECT, EPERM, "RDMA is closed to this user; see " SETTINGS "rdma and rdma_group" },
+	{ XRMA_DOING_CONNECT, EPERM,
+	  "RDMA is closed to this user; see " SETTINGS "rdma and rdma_group" },
 	{ XRMA_DOING_CONNECT, EBADMSG, "the address is truncated, damaged, or of the wrong kind" },
 	{ XRMA_DOING_CONNECT, ENOKEY, "the port is not in that partition" },
 	{ XRMA_DOING_CONNECT, EBUSY, "the listener has too many peers that it has not accepted" },
@@ -56,16 +58,19 @@ static const struct {
 	{ XRMA_DOING_PIN, EMSGSIZE, "it is more than one MR holds; pin less, or use huge pages" },
 	{ XRMA_DOING_PIN, EDQUOT, "over 'ulimit -l', or " SETTINGS "user_max_mrs" },
 	{ XRMA_DOING_PIN, ENOKEY, "nothing is pinned with that rkey" },
-	{ XRMA_DOING_OP, EINVAL, "an unknown flag or opcode, a field that must be zero, or a misaligned atomic" },
+	{ XRMA_DOING_OP, EINVAL,
+	  "an unknown flag or opcode, a field that must be zero, or a misaligned atomic" },
 	{ XRMA_DOING_OP, EXDEV, "the key does not belong to this endpoint's peer" },
 	{ XRMA_DOING_OP, E2BIG, "too many extents" },
-	{ XRMA_DOING_OP, EMSGSIZE, "the message does not fit; one that was being received is still there" },
+	{ XRMA_DOING_OP, EMSGSIZE,
+	  "the message does not fit; one that was being received is still there" },
 	{ XRMA_DOING_OP, ENOBUFS, "the peer is over " SETTINGS "user_max_messages" },
 	{ XRMA_DOING_OP, EDQUOT, "over " SETTINGS "user_max_queue_bytes or user_max_regions" },
 	{ XRMA_DOING_OP, EREMOTEIO, "the peer's device refused the address or the rkey" },
 	{ XRMA_DOING_OP, EOPNOTSUPP,
 	  "device memory without pages to pin is not supported, nor this operation with a plain peer" },
-	{ XRMA_DOING_ANY, EBADFD, "the context belongs to another process; open a new one after fork" },
+	{ XRMA_DOING_ANY, EBADFD,
+	  "the context belongs to another process; open a new one after fork" },
 	{ XRMA_DOING_ANY, EBADF, "no such endpoint, listener or queue" },
 	{ XRMA_DOING_ANY, EBADMSG, "the key is truncated, or is not a key" },
 	{ XRMA_DOING_ANY, EKEYREJECTED, "the key's secret is wrong" },
@@ -77,7 +82,8 @@ static const struct {
 	{ XRMA_DOING_ANY, EFAULT, "the local buffer is not mapped with the access needed" },
 	{ XRMA_DOING_ANY, ENXIO, "the peer has nothing mapped there with the access needed" },
 	{ XRMA_DOING_ANY, EMEDIUMTYPE, "these pages cannot be pinned" },
-	{ XRMA_DOING_ANY, ENODEV, "no RDMA device serves that address and those options; see 'rdma link'" },
+	{ XRMA_DOING_ANY, ENODEV,
+	  "no RDMA device serves that address and those options; see 'rdma link'" },
 	{ XRMA_DOING_ANY, EHOSTUNREACH, "no RDMA route leads to the peer" },
 	{ XRMA_DOING_ANY, ECONNRESET, "the peer has disconnected, or the link is lost" },
 	{ XRMA_DOING_ANY, ETIMEDOUT, "the deadline passed" },
@@ -164,8 +170,8 @@ int xrma_check(struct xrma_ctx *ctx, const struct xrma_cqe *cqe)
 	if (ioctl(ctx->fd, XRMA_IOC_EP_INFO, &info) || !info.device[0])
 		strcpy(info.device, "a lost device");
 	return xrma_fail(EMEDIUMTYPE,
-			 "strict zero-copy refused the %s of %" PRIu64 " bytes on %s: on the %s side, %s",
-			 name, (uint64_t)cqe->value, info.device,
+			 "strict zero-copy refused the %s of %llu bytes on %s: on the %s side, %s",
+			 name, (unsigned long long)cqe->value, info.device,
 			 cqe->cause & XRMA_CAUSE_REMOTE ? "remote" : "local",
 			 causes[cause < ARRAY_SIZE(causes) ? cause : 0]);
 }

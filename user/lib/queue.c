@@ -132,11 +132,13 @@ int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most
 int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int least,
 	      unsigned int most, int timeout_ms, unsigned int flags)
 {
-	struct xrma_enter_args args = { .min_complete = least, .timeout_ms = timeout_ms, .flags = flags };
+	struct xrma_enter_args args =
+		{ .min_complete = least, .timeout_ms = timeout_ms, .flags = flags };
 	int taken = 0, nr;
 
 	if (least > most)
-		return xrma_fail(EINVAL, "cannot wait for %u completions with room for %u", least, most);
+		return xrma_fail(EINVAL, "cannot wait for %u completions with room for %u", least,
+				 most);
 	if (unsubmitted(queue) || ready(queue) < least)
 		taken = enter(queue, &args);
 	nr = xrma_reap(queue, cqes, most);
@@ -145,7 +147,8 @@ int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int leas
 	if (taken < 0)
 		return -1;
 	/* A call that submitted does not say why its wait ended. */
-	return xrma_explain(timeout_ms < 0 ? EINTR : ETIMEDOUT, XRMA_DOING_QUEUE, "nothing completed");
+	return xrma_explain(timeout_ms < 0 ? EINTR : ETIMEDOUT, XRMA_DOING_QUEUE,
+			    "nothing completed");
 }
 
 int xrma_cancel(struct xrma_queue *queue, uint64_t user_data)
