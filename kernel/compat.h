@@ -31,6 +31,12 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #define pte_mkwrite_novma pte_mkwrite
 #endif
 
+/* Sparse cannot follow the kernel's own annotation of this. */
+#define xrma_put_and_lock(refs, lock) __cond_lock(lock, refcount_dec_and_lock(refs, lock))
+
+/* Until 6.14, an anonymous mapping's page tables go only under the mmap write lock. */
+#define XRMA_TABLES_STAY (LINUX_VERSION_CODE < KERNEL_VERSION(6, 14, 0))
+
 /* If a fault has only its VMA's lock, drops that, and the fault must be retried. */
 static inline bool xrma_fault_needs_mmap_lock(struct vm_fault *vmf)
 {

@@ -83,8 +83,9 @@ static int xrma_local_move(struct xrma_op *op, struct xrma_runner *runner)
 
 static void xrma_local_call(struct xrma_op *op)
 {
-	struct xrma_outcome outcome =
-		{ op->delivered ? 0 : READ_ONCE(op->error), op->paths, op->cause };
+	struct xrma_outcome outcome = {
+		op->delivered ? 0 : READ_ONCE(op->error), op->paths, op->cause,
+	};
 	enum xrma_stage stage = __ffs(op->stages);
 	struct xrma_ep *peer = xrma_local_peer(op->ep);
 	struct xrma_letter letter;

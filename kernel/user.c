@@ -10,6 +10,7 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "mm/space.h"
 #include "user.h"
 
@@ -113,7 +114,7 @@ struct xrma_user *xrma_user_get_current(void)
 
 void xrma_user_put(struct xrma_user *user)
 {
-	if (!refcount_dec_and_lock(&user->refs, &xrma_users_lock))
+	if (!xrma_put_and_lock(&user->refs, &xrma_users_lock))
 		return;
 	hash_del(&user->node);
 	spin_unlock(&xrma_users_lock);

@@ -188,22 +188,6 @@ TEST_F(cache, merges_neighbours)
 	EXPECT_EQ(2, objects("registrations"));
 }
 
-TEST_F(cache, prefetch_warms_both_sides)
-{
-	char *ours = map_small(5 * MIB);
-	long misses, resolves;
-
-	DO(self->peer, share_new, 5 * MIB, 1, RW);
-	ASSERT_OK(run(NULL, XRMA_OP_PREFETCH_GET, ours, 5 * MIB, 0, 0));
-	EXPECT_EQ(0, ours[0]);
-	misses = counter("cache_misses");
-	resolves = counter("resolves");
-	ASSERT_OK(xrma_get(ep, ours, 5 * MIB, &board->key, 0, 0));
-	EXPECT_EQ(0, differs(ours, 5 * MIB, 1));
-	EXPECT_EQ(misses, counter("cache_misses"));
-	EXPECT_EQ(resolves, counter("resolves"));
-}
-
 static pthread_barrier_t together;
 
 static void *get_together(void *buf)

@@ -45,8 +45,9 @@ static long greet(int version, int credits)
 
 static long rogue_connect(void)
 {
-	struct xrma_wire_connect connect =
-		{ { .ep = 1, .window = 8 }, .port = htons(atoi(board->port)) };
+	struct xrma_wire_connect connect = {
+		{ .ep = 1, .window = 8 }, .port = htons(atoi(board->port)),
+	};
 
 	must(greet(XRMA_WIRE_VERSION, VERBS_SLOTS));
 	must(say(XRMA_WIRE_CONNECT, &connect, sizeof(connect)) && !hear(XRMA_WIRE_REPLY));

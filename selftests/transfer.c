@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
+#include <sys/time.h>
 
 #include "helpers.h"
 
@@ -136,6 +137,69 @@ TEST_F(transfer, works_while_the_owner_is_stopped)
 	EXPECT_EQ(0, differs(ours + MIB, MIB, 1));
 	kill(self->peer->pid, SIGCONT);
 	EXPECT_EQ(0, DO(self->peer, differs, theirs, MIB, 1));
+}
+
+TEST_F(transfer, prefetch_saves_the_misses)
+{
+	char *ours = map_small(5 * MIB);
+	long misses, resolves;
+
+	DO(self->peer, share_new, 5 * MIB, 1, RW);
+	ASSERT_OK(run(NULL, XRMA_OP_PREFETCH_GET, ours, 5 * MIB, 0, 0));
+	EXPECT_EQ(0, ours[0]);
+	misses = counter("cache_misses");
+	resolves = counter("resolves");
+	ASSERT_OK(xrma_get(ep, ours, 5 * MIB, &board->key, 0, 0));
+	EXPECT_EQ(0, differs(ours, 5 * MIB, 1));
+	EXPECT_EQ(misses, counter("cache_misses"));
+	EXPECT_EQ(resolves, counter("resolves"));
+}
+
+static void ignore(int signal)
+{
+}
+
+/* Among them are the first, which put the notifiers in. */
+TEST_F(transfer, handled_signals_interrupt_nothing)
+{
+	struct itimerval often = { { 0, 5000 }, { 0, 100 } };
+	char *ours = map_small(MIB);
+
+	DO(self->peer, share_new, MIB, 1, RW);
+	signal(SIGALRM, ignore);
+	setitimer(ITIMER_REAL, &often, NULL);
+	for (int i = 0; i < 4; i++)
+		ASSERT_OK(xrma_get(ep, ours, MIB, &board->key, 0, 0));
+	setitimer(ITIMER_REAL, &(struct itimerval) {}, NULL);
+	EXPECT_EQ(0, differs(ours, MIB, 1));
+}
+
+/* On iWARP, writes that are posted behind a read complete before it. */
+TEST_F(transfer, gets_and_puts_interleave)
+{
+	struct xrma_queue *queue = xrma_queue_create(ctx, 32);
+	char *ours = map_small(MIB);
+	struct xrma_cqe cqe;
+
+	DO(self->peer, share_new, MIB + PAGE, 1, RW);
+	ASSERT_OK(run(NULL, XRMA_OP_PREFETCH_PUT, board->bytes, 8, MIB, 0));
+	ASSERT_OK(run(NULL, XRMA_OP_PREFETCH_GET, ours, MIB, 0, 0));
+	for (size_t at = 0; at < MIB; at += 64 * KIB) {
+		xrma_prep(xrma_queue_next(queue), XRMA_OP_GET, ep, ours + at, 64 * KIB, &board->key,
+			  at)->user_data = at;
+		xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, ep, board->bytes, 8, &board->key,
+			  MIB);
+	}
+	for (int i = 0; i < 32; i++) {
+		size_t last;
+
+		ASSERT_EQ(1, xrma_wait(queue, &cqe, 1, 1, -1, 0));
+		ASSERT_EQ(0, cqe.status);
+		last = cqe.user_data + 64 * KIB - 8;
+		if (cqe.opcode == XRMA_OP_GET)
+			EXPECT_EQ(0, differs_at(ours + last, 8, 1, last));
+	}
+	EXPECT_EQ(0, differs(ours, MIB, 1));
 }
 
 TEST_F(transfer, completions_wake_poll)
@@ -374,11 +438,14 @@ TEST_F(transfer, device_memory_is_never_copied)
 	struct xrma_cqe cqe;
 
 	DO(self->peer, share_new, PAGE, 1, RW);
-	xrma_prep(&sqe, XRMA_OP_PUT, ep, ours, 8, &board->key, 0)->memory = XRMA_MEMORY_DEVICE;
-	xrma_run(ctx, &sqe, &cqe);
-	EXPECT_EQ(variant->flags ? 0 : -EOPNOTSUPP, cqe.status);
-	if (variant->flags)
-		EXPECT_EQ(XRMA_PATH_ZCOPY, cqe.paths);
+	for (size_t len = 1; len <= PAGE; len *= 8) {
+		xrma_prep(&sqe, XRMA_OP_PUT, ep, ours, len, &board->key, 0);
+		sqe.memory = XRMA_MEMORY_DEVICE;
+		xrma_run(ctx, &sqe, &cqe);
+		EXPECT_EQ(variant->flags ? 0 : -EOPNOTSUPP, cqe.status);
+		if (variant->flags)
+			EXPECT_EQ(XRMA_PATH_ZCOPY, cqe.paths);
+	}
 	sqe.memory = XRMA_MEMORY_DMABUF;
 	EXPECT_FAILS(EOPNOTSUPP, xrma_run(ctx, &sqe, NULL));
 

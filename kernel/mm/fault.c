@@ -32,6 +32,8 @@
  * @source: the owner's
  * @nr: slots in @pages
  * @at: the slot that faulted
+ * @lent: slots from here
+ * @lent_end: to here hold no reference, and are good while the probe is
  * @pages: NULL where a page is absent
  */
 struct xrma_fill {
@@ -46,6 +48,8 @@ struct xrma_fill {
 	unsigned long source;
 	unsigned long nr;
 	unsigned long at;
+	unsigned long lent;
+	unsigned long lent_end;
 	struct page **pages;
 };
 
@@ -87,12 +91,56 @@ static void xrma_fill_gather(struct xrma_fill *fill, unsigned long i, unsigned l
 	}
 }
 
-static void xrma_fill_put(struct xrma_fill *fill)
+/* Like xrma_fill_ptes(), on the owner's table */
+static int xrma_fill_read_ptes(pte_t *ptep, unsigned long addr, void *data)
 {
-	unsigned long i, n;
+	struct xrma_fill *fill = data;
+	unsigned long i = (addr - fill->source) >> PAGE_SHIFT;
 
-	for (i = 0; i < fill->nr; i += n + 1) {
-		for (n = 0; i + n < fill->nr && fill->pages[i + n]; n++)
+	for (; i < fill->lent_end; i++, ptep++) {
+		pte_t pte = ptep_get(ptep);
+
+		if (!pte_present(pte) || (fill->write && !pte_write(pte)))
+			continue;
+		fill->pages[i] = pte_page(pte);
+		if (fill->write && !pte_dirty(pte))
+			set_page_dirty(fill->pages[i]);
+	}
+	return 1;
+}
+
+/*
+ * The neighbours of a small anonymous page are read from its page table, which is
+ * several times quicker than GUP. The mmap lock keeps that table from becoming a
+ * huge page, and anonymous memory has no page that GUP would refuse.
+ */
+static void xrma_fill_around(struct xrma_fill *fill, struct vm_area_struct *vma)
+{
+	unsigned long source = fill->source + (fill->at << PAGE_SHIFT);
+	unsigned long start = max3(source & PMD_MASK, vma->vm_start, fill->source);
+	unsigned long end = min3((source & PMD_MASK) + PMD_SIZE, vma->vm_end,
+				 fill->source + (fill->nr << PAGE_SHIFT));
+	struct page *page = fill->pages[fill->at];
+
+	if (!XRMA_TABLES_STAY || !vma_is_anonymous(vma) || folio_test_large(page_folio(page))) {
+		xrma_fill_gather(fill, fill->at + 1, fill->nr);
+		xrma_fill_gather(fill, 0, fill->at);
+		return;
+	}
+	fill->lent = (start - fill->source) >> PAGE_SHIFT;
+	fill->lent_end = (end - fill->source) >> PAGE_SHIFT;
+	apply_to_existing_page_range(vma->vm_mm, start, end - start, xrma_fill_read_ptes, fill);
+	put_page(page);
+	xrma_fill_gather(fill, fill->lent_end, fill->nr);
+	xrma_fill_gather(fill, 0, fill->lent);
+}
+
+static void xrma_fill_put(struct xrma_fill *fill, unsigned long i, unsigned long end)
+{
+	unsigned long n;
+
+	for (; i < end; i += n + 1) {
+		for (n = 0; i + n < end && fill->pages[i + n]; n++)
 			;
 		xrma_pages_put(fill->pages + i, n);
 	}
@@ -111,26 +159,33 @@ static bool xrma_fill_commit(struct xrma_fill *fill)
 	return !fill->probe.space || xrma_probe_enter(&fill->probe);
 }
 
-static int xrma_fill_pte(pte_t *ptep, unsigned long addr, void *data)
+/* Called for the first PTE, with its table locked. Does them all, and stops the walk. */
+static int xrma_fill_ptes(pte_t *ptep, unsigned long addr, void *data)
 {
 	struct xrma_fill *fill = data;
 	struct vm_area_struct *vma = fill->vmf->vma;
-	struct page *page = fill->pages[(addr - fill->addr) >> PAGE_SHIFT];
-	pte_t old = ptep_get(ptep), pte;
+	unsigned long i;
 
-	if (addr == fill->addr && !xrma_fill_commit(fill))
-		return -EAGAIN;
-	/* A PTE that is there is for the same page, or it would have been zapped. */
-	if (!page || (!pte_none(old) && (!fill->write || pte_write(old) ||
-					 pte_pfn(old) != page_to_pfn(page))))
-		return 0;
+	if (!xrma_fill_commit(fill))
+		return 1;
+	for (i = 0; i < fill->nr; i++, ptep++, addr += PAGE_SIZE) {
+		pte_t old = ptep_get(ptep), pte;
+		unsigned long pfn;
 
-	/* vm_page_prot is read-only. Dirty would let mprotect make it writable. */
-	pte = pte_mkyoung(pte_mkspecial(pfn_pte(page_to_pfn(page), vma->vm_page_prot)));
-	if (fill->write)
-		pte = pte_mkdirty(pte_mkwrite_novma(pte));
-	set_pte_at(vma->vm_mm, addr, ptep, pte);
-	return 0;
+		if (!fill->pages[i])
+			continue;
+		pfn = page_to_pfn(fill->pages[i]);
+		/* A PTE that is there is for the same page, or it would have been zapped. */
+		if (!pte_none(old) && (!fill->write || pte_write(old) || pte_pfn(old) != pfn))
+			continue;
+
+		/* vm_page_prot is read-only. Dirty would let mprotect make it writable. */
+		pte = pte_mkyoung(pte_mkspecial(pfn_pte(pfn, vma->vm_page_prot)));
+		if (fill->write)
+			pte = pte_mkdirty(pte_mkwrite_novma(pte));
+		set_pte_at(vma->vm_mm, addr, ptep, pte);
+	}
+	return 1;
 }
 
 static bool xrma_fill_is_huge(const struct xrma_fill *fill)
@@ -166,7 +221,7 @@ static vm_fault_t xrma_fill_install(struct xrma_fill *fill)
 			xrma_count(window_huge_faults);
 		}
 	} else if (apply_to_page_range(vmf->vma->vm_mm, fill->addr, fill->nr << PAGE_SHIFT,
-				       xrma_fill_pte, fill) == -ENOMEM) {
+				       xrma_fill_ptes, fill) == -ENOMEM) {
 		ret = VM_FAULT_OOM;
 	}
 	mutex_unlock(lock);
@@ -259,15 +314,13 @@ static long xrma_fill_from_owner(struct xrma_fill *fill)
 	}
 
 	xrma_fill_gather(fill, fill->at, fill->at + 1);
-	if (fill->pages[fill->at]) {
-		xrma_fill_gather(fill, fill->at + 1, fill->nr);
-		xrma_fill_gather(fill, 0, fill->at);
-	} else if (xrma_fault_may_drop_lock(fill->vmf)) {
+	if (fill->pages[fill->at])
+		xrma_fill_around(fill, vma);
+	else if (xrma_fault_may_drop_lock(fill->vmf))
 		ret = xrma_fill_ahead(fill, source);
-	} else if (get_user_pages_remote(mm, source, 1, fill->write ? FOLL_WRITE : 0,
-					 fill->pages + fill->at, NULL) != 1) {
+	else if (get_user_pages_remote(mm, source, 1, fill->write ? FOLL_WRITE : 0,
+				       fill->pages + fill->at, NULL) != 1)
 		ret = -EFAULT;
-	}
 unlock:
 	xrma_owner_unlock(fill->owner, fill->vmf->vma);
 	return ret;
@@ -318,7 +371,8 @@ static vm_fault_t xrma_fault_live(struct xrma_fill *fill)
 	if (wait)
 		return wait > 0 ? xrma_fault_wait(fill, wait) : VM_FAULT_SIGBUS;
 	xrma_fill_note_progress(fill);
-	xrma_fill_put(fill);
+	xrma_fill_put(fill, 0, fill->lent);
+	xrma_fill_put(fill, fill->lent_end, fill->nr);
 	return ret;
 }
 

@@ -3,6 +3,7 @@
 #define XRMA_REGION_H
 
 #include <linux/rhashtable-types.h>
+#include <linux/uidgid.h>
 #include <uapi/linux/xrma.h>
 
 #include "space.h"

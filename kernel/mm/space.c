@@ -14,6 +14,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "../compat.h"
 #include "../user.h"
 #include "cache.h"
 #include "space.h"
@@ -35,7 +36,7 @@ void xrma_range_add(struct xrma_space *space, struct xrma_range *range,
 
 void xrma_range_put(struct xrma_space *space, struct xrma_range *range)
 {
-	if (!refcount_dec_and_lock(&range->refs, &space->lock))
+	if (!xrma_put_and_lock(&range->refs, &space->lock))
 		return;
 	interval_tree_remove(&range->node, &space->ranges);
 	spin_unlock(&space->lock);
@@ -455,7 +456,7 @@ void xrma_space_put(struct xrma_space *space)
 	struct mm_struct *mm = space->mm;
 	int notifiers;
 
-	if (!refcount_dec_and_lock(&space->refs, &xrma_spaces_lock))
+	if (!xrma_put_and_lock(&space->refs, &xrma_spaces_lock))
 		return;
 	hash_del(&space->node);
 	spin_unlock(&xrma_spaces_lock);

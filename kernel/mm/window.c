@@ -241,7 +241,7 @@ static int xrma_attacher_release(struct inode *inode, struct file *file)
 static const struct file_operations xrma_attacher_fops = {
 	.owner = THIS_MODULE,
 	.mmap = xrma_attacher_mmap,
-#if XRMA_HUGE_WINDOWS
+#ifdef CONFIG_TRANSPARENT_HUGEPAGE
 	.get_unmapped_area = thp_get_unmapped_area,
 #endif
 	.release = xrma_attacher_release,

@@ -315,9 +315,10 @@ static void xrma_session_update(struct xrma_ep *ep)
 	int link_error = READ_ONCE(session->link->error);
 	int error = READ_ONCE(ep->error);
 
+	if (!session->id)
+		return;
 	/* See xrma_session_done(). */
-	if (!session->id ||
-	    (smp_load_acquire(&session->busy) && !(error && xrma_session_recant(ep))))
+	if (smp_load_acquire(&session->busy) && !(error && xrma_session_recant(ep)))
 		return;
 
 	if (error) {

@@ -16,7 +16,7 @@ static int peer(const struct xrma_key *key)
 	if (!window)
 		errx(1, "%s", xrma_error());
 	printf("the peer reads: %s\n", window);
-	strcpy(window, "hello, owner");
+	snprintf(window, SIZE, "hello, owner");
 	xrma_detach(ctx, window);
 	xrma_close(ctx);
 	return 0;
@@ -31,7 +31,7 @@ int main(void)
 
 	if (!ctx || !buf || xrma_export(ctx, buf, SIZE, XRMA_READ | XRMA_WRITE, &key))
 		errx(1, "%s", xrma_error());
-	strcpy(buf, "hello, peer");
+	snprintf(buf, SIZE, "hello, peer");
 
 	if (!fork())
 		return peer(&key);

@@ -141,8 +141,9 @@ struct xrma_listener *xrma_listen(struct xrma_ctx *ctx, const char *host, const 
 struct xrma_listener *xrma_publish(struct xrma_ctx *ctx, const struct xrma_options *options,
 				   struct xrma_address *address)
 {
-	struct xrma_listen_args args =
-		{ .options = (uintptr_t)options, .flags = XRMA_LISTEN_PUBLISH };
+	struct xrma_listen_args args = {
+		.options = (uintptr_t)options, .flags = XRMA_LISTEN_PUBLISH,
+	};
 	struct xrma_listener *listener = listen_on(ctx, &args, true);
 
 	if (listener)
@@ -233,8 +234,9 @@ struct xrma_ep *xrma_connect_address(struct xrma_ctx *ctx, const struct xrma_add
 struct xrma_ep *xrma_prepare(struct xrma_ctx *ctx, const char *towards,
 			     const struct xrma_options *options, struct xrma_address *address)
 {
-	struct xrma_connect_args args =
-		{ .options = (uintptr_t)options, .way = XRMA_CONNECT_PREPARE };
+	struct xrma_connect_args args = {
+		.options = (uintptr_t)options, .way = XRMA_CONNECT_PREPARE,
+	};
 	struct xrma_ep *ep = towards ? connect_host(ctx, towards, NULL, &args) :
 				       connect_new(ctx, &args);
 
@@ -245,8 +247,9 @@ struct xrma_ep *xrma_prepare(struct xrma_ctx *ctx, const char *towards,
 
 int xrma_join(struct xrma_ep *ep, const struct xrma_address *peer)
 {
-	struct xrma_connect_args args =
-		{ .way = XRMA_CONNECT_JOIN, .ep = ep->handle, .address = *peer };
+	struct xrma_connect_args args = {
+		.way = XRMA_CONNECT_JOIN, .ep = ep->handle, .address = *peer,
+	};
 
 	if (ioctl(ep->ctx->fd, XRMA_IOC_CONNECT, &args))
 		return xrma_explain(errno, XRMA_DOING_CONNECT, "cannot join the peer");

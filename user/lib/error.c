@@ -103,7 +103,7 @@ static const char * const causes[] = {
 		"the pages cannot be pinned (a written file mapping, or a window); use anonymous or shared memory",
 	[XRMA_CAUSE_MEMLOCK] =
 		"RLIMIT_MEMLOCK is used up with nothing to evict; raise it with 'ulimit -l'",
-	[XRMA_CAUSE_MRS] = "no MR can be had; raise " SETTINGS "user_max_mrs",
+	[XRMA_CAUSE_MRS] = ("no MR can be had; raise " SETTINGS "user_max_mrs"),
 	[XRMA_CAUSE_ATOMIC] =
 		"the atomic must run on the CPU; use a device with atomics, and no XRMA_EXPORT_CPU_ATOMICS",
 	[XRMA_CAUSE_PLAIN] = "a plain peer's long messages are copied; use put and get",
@@ -168,7 +168,7 @@ int xrma_check(struct xrma_ctx *ctx, const struct xrma_cqe *cqe)
 		return xrma_explain(-cqe->status, XRMA_DOING_OP, "the %s failed", name);
 
 	if (ioctl(ctx->fd, XRMA_IOC_EP_INFO, &info) || !info.device[0])
-		strcpy(info.device, "a lost device");
+		snprintf(info.device, sizeof(info.device), "a lost device");
 	return xrma_fail(EMEDIUMTYPE,
 			 "strict zero-copy refused the %s of %llu bytes on %s: on the %s side, %s",
 			 name, (unsigned long long)cqe->value, info.device,

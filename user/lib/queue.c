@@ -132,8 +132,9 @@ int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most
 int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int least,
 	      unsigned int most, int timeout_ms, unsigned int flags)
 {
-	struct xrma_enter_args args =
-		{ .min_complete = least, .timeout_ms = timeout_ms, .flags = flags };
+	struct xrma_enter_args args = {
+		.min_complete = least, .timeout_ms = timeout_ms, .flags = flags,
+	};
 	int taken = 0, nr;
 
 	if (least > most)
