@@ -78,6 +78,7 @@ struct xrma_ep {
 	const struct xrma_transport *transport;
 	u32 handle;				/* 0 until the user may know of it */
 	atomic_t ops;				/* that have not completed */
+	int unflushed;				/* a failure that the next flush reports */
 	struct xrma_options options;
 	struct xrma_realm realm;
 	struct xrma_sockaddr peer_addr;

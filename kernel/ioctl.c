@@ -124,7 +124,7 @@ static int xrma_ioctl_attach(struct xrma_ctx *ctx, union xrma_args *args)
 
 static int xrma_ioctl_detach(struct xrma_ctx *ctx, union xrma_args *args)
 {
-	return xrma_window_detach(args->detach.addr);
+	return xrma_window_detach(&args->detach);
 }
 
 static int xrma_ioctl_queue(struct xrma_ctx *ctx, union xrma_args *args)
@@ -201,7 +201,7 @@ static const struct xrma_ioctl {
 	XRMA_IOCTL(EP_INFO, ep_info, 168),
 	XRMA_IOCTL(PIN, pin, 40),
 	XRMA_IOCTL(UNPIN, unpin, 40),
-	XRMA_IOCTL(DETACH, detach, 8),
+	XRMA_IOCTL(DETACH, detach, 24),
 	XRMA_IOCTL(SHUTDOWN, shutdown, 8),
 };
 

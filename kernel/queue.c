@@ -117,6 +117,7 @@ void xrma_queue_activate(struct xrma_op *op)
 
 	spin_lock(&queue->lock);
 	if (op->opcode == XRMA_OP_FLUSH) {
+		op->error = xchg(&op->ep->unflushed, 0);
 		/* An earlier flush already waits for all before it. */
 		list_for_each_entry_reverse(earlier, &queue->active, list) {
 			if (READ_ONCE(earlier->ep) != op->ep || xrma_op_is_receive(earlier))
@@ -207,6 +208,9 @@ void xrma_queue_complete(struct xrma_op *op)
 	op->event.posted = xrma_op_posted;
 	spin_lock(&queue->lock);
 	list_del(&op->list);
+	if (op->event.cqe.status && queue->ring && op->ep && !op->flush &&
+	    op->opcode != XRMA_OP_FLUSH && !xrma_op_is_receive(op))
+		cmpxchg(&op->ep->unflushed, 0, op->event.cqe.status);
 	if (queue->ring)
 		posted = xrma_queue_fill_or_keep(queue, &op->event);
 	if (!posted)

@@ -329,6 +329,18 @@ TEST_F(transfer, flush_comes_after_all_before_it)
 	EXPECT_EQ(XRMA_OP_FLUSH, cqes[16].opcode);
 	EXPECT_EQ(0, cqes[16].status);
 	EXPECT_EQ(5, actor_result(self->peer));
+
+	/* It reports a failure that is long over, once, and does not notify then. */
+	xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, ep, ours, 8, &board->key, MIB);
+	ASSERT_EQ(1, xrma_wait(queue, cqes, 1, 1, -1, 0));
+	for (int i = 0; i < 2; i++) {
+		sqe = xrma_prep(xrma_queue_next(queue), XRMA_OP_FLUSH, ep, NULL, 0, NULL, 0);
+		sqe->flags = XRMA_F_NOTIFY;
+		sqe->value = 6 + i;
+		ASSERT_EQ(1, xrma_wait(queue, cqes, 1, 1, -1, 0));
+		EXPECT_EQ(i ? 0 : -ERANGE, cqes[0].status);
+	}
+	EXPECT_EQ(7, DO(self->peer, wait_notify, -1));
 }
 
 static long load_word(long *addr)

@@ -70,8 +70,9 @@ TEST_F(xpmem, works_as_mpi_uses_it)
 	actor_kill(self->peer);
 	EXPECT_EQ(0, DO(user, differs, window, MIB, 3));
 	EXPECT_EQ(-ENOENT, DO(user, attach, apid, buf, PAGE));
+	ASSERT_EQ(0, DO(user, sys, SYS_munmap, window, PAGE));
 	EXPECT_EQ(0, DO(user, release, apid));
-	EXPECT_EQ(-SIGSEGV, DO(user, peek, window));
+	EXPECT_EQ(-SIGSEGV, DO(user, peek, window + PAGE));
 	EXPECT_EQ(0, DO(user, detach, window));
 	EXPECT_EQ(-ENOENT, DO(user, release, apid));
 }

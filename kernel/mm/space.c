@@ -15,7 +15,6 @@
 #include <linux/slab.h>
 
 #include "../compat.h"
-#include "../user.h"
 #include "cache.h"
 #include "space.h"
 #include "window.h"
@@ -348,14 +347,14 @@ static int xrma_space_register(struct xrma_space *space)
 	return err;
 }
 
-static void xrma_space_arm_work(struct work_struct *work)
+static void xrma_space_arm_job(struct xrma_job *job, bool alive)
 {
-	struct xrma_space *space = container_of(work, struct xrma_space, arm_work);
+	struct xrma_space *space = job->space;
 
-	xrma_space_register(space);
-	WRITE_ONCE(space->arms, space->arms + 1);
+	if (alive)
+		xrma_space_register(space);
+	clear_bit_unlock(0, &space->arming);
 	wake_up_all(&space->wait);
-	mmput_async(space->mm);
 	xrma_space_put(space);
 }
 
@@ -367,18 +366,18 @@ int xrma_space_arm(struct xrma_space *space)
 {
 	int err;
 
-	/* Registering gives up on any signal, even one that is handled. */
-	while ((err = xrma_space_register(space)) == -EINTR) {
-		unsigned int arms = READ_ONCE(space->arms);
+	/* Registering gives up on any signal, even one that is handled. A job has none. */
+	while ((err = xrma_space_register(space)) == -EINTR && !fatal_signal_pending(current)) {
+		struct xrma_user *user = xrma_user_get_current();
 
-		mmget(space->mm);
-		xrma_space_get(space);
-		if (!queue_work(xrma_wq, &space->arm_work)) {
-			mmput_async(space->mm);
-			xrma_space_put(space);
+		if (!user)
+			return -ENOMEM;
+		if (!test_and_set_bit_lock(0, &space->arming)) {
+			space->arm_job.space = xrma_space_get(space);
+			xrma_job_queue(user, &space->arm_job);
 		}
-		if (wait_event_killable(space->wait, READ_ONCE(space->arms) != arms))
-			break;
+		xrma_user_put(user);
+		wait_event_killable(space->wait, !test_bit(0, &space->arming));
 	}
 	return err;
 }
@@ -396,7 +395,7 @@ static struct xrma_space *xrma_space_alloc(void)
 	}
 	refcount_set(&space->refs, 1);
 	space->mm = current->mm;
-	INIT_WORK(&space->arm_work, xrma_space_arm_work);
+	space->arm_job.run = xrma_space_arm_job;
 	space->id = get_random_u64();
 	space->on_start.ops = &xrma_space_start_ops;
 	space->on_end.ops = &xrma_space_end_ops;

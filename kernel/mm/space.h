@@ -7,6 +7,7 @@
 #include <linux/wait.h>
 
 #include "../span.h"
+#include "../user.h"
 
 /* Invalidations in progress that are tracked exactly; more are lumped together */
 #define XRMA_SPACE_CHANGES 8
@@ -97,8 +98,8 @@ struct xrma_cache {
  * @on_start: does all the work
  * @on_end: apart, since a notifier with an end callback may not refuse a start
  * @notifiers: how many of the two are registered, or not yet freed
- * @arm_work: registers them for a task that has a signal pending
- * @arms: times that it has run
+ * @arm_job: registers them for a task that has a signal pending
+ * @arming: bit 0 is set while it is queued or running
  * @lock: protects the rest
  * @tgid: whose limits and capabilities apply to work done for peers
  * @exec_id: unless it has called exec since
@@ -123,8 +124,8 @@ struct xrma_space {
 	struct mmu_notifier on_start;
 	struct mmu_notifier on_end;
 	atomic_t notifiers;
-	struct work_struct arm_work;
-	unsigned int arms;
+	struct xrma_job arm_job;
+	unsigned long arming;
 
 	spinlock_t lock;
 	struct pid *tgid;

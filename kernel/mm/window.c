@@ -406,40 +406,64 @@ int xrma_window_attach(struct file *attacher, struct xrma_attach_args *args)
 	return err;
 }
 
-/* Unmaps what is left of the window at @addr, and nothing that has taken its place. */
-int xrma_window_detach(unsigned long addr)
+static struct xrma_window *xrma_window_of(const struct vm_area_struct *vma)
+{
+	return vma->vm_ops == &xrma_window_vm_ops ? vma->vm_private_data : NULL;
+}
+
+/* Unmaps the VMAs in a range that are of @only, which may be gone, or else of @region. */
+static int xrma_window_unmap(unsigned long addr, unsigned long end, const void *only, u64 region)
 {
 	struct mm_struct *mm = current->mm;
-	struct xrma_window *window = NULL;
-	unsigned long start, end = 0;
-	struct vm_area_struct *vma;
 	int err = 0;
 
-	do {
+	while (!err && addr < end) {
+		struct xrma_window *window;
+		struct vm_area_struct *vma;
+		unsigned long start = 0;
+		bool ours = false;
+
 		if (mmap_read_lock_killable(mm))
 			return -EINTR;
-		vma = window ? NULL : vma_lookup(mm, addr);
-		if (!window && (!vma || vma->vm_ops != &xrma_window_vm_ops)) {
-			mmap_read_unlock(mm);
-			return vma ? -EINVAL : -ENXIO;
-		}
-		if (!window) {
-			window = vma->vm_private_data;
-			start = xrma_window_source(vma, addr);
-			end = addr + (window->range.node.last - start) + 1;
-			addr -= min(addr, start - window->range.node.start);
-		}
-		/* From here @window may be gone, and is only compared. */
-		while ((vma = addr < end ? find_vma_intersection(mm, addr, end) : NULL) &&
-		       (vma->vm_ops != &xrma_window_vm_ops || vma->vm_private_data != window))
-			addr = vma->vm_end;
-		start = vma ? vma->vm_start : end;
+		vma = find_vma_intersection(mm, addr, end);
 		addr = vma ? vma->vm_end : end;
+		if (vma) {
+			start = vma->vm_start;
+			window = xrma_window_of(vma);
+			ours = window &&
+			       (only ? window == only : window->range.region->name.id == region);
+		}
 		mmap_read_unlock(mm);
-		if (start < addr)
+		if (ours)
 			err = vm_munmap(start, addr - start);
-	} while (!err && addr < end);
+	}
 	return err;
+}
+
+/* Spares whatever has taken the place of a part that was unmapped. */
+int xrma_window_detach(const struct xrma_detach_args *args)
+{
+	unsigned long start = 0, end = 0, source;
+	struct xrma_window *window = NULL;
+	struct vm_area_struct *vma;
+
+	if (args->addr + args->length < args->addr || (args->region && !args->length))
+		return -EINVAL;
+	if (args->length)
+		return xrma_window_unmap(args->addr, args->addr + args->length, NULL, args->region);
+
+	if (mmap_read_lock_killable(current->mm))
+		return -EINTR;
+	vma = vma_lookup(current->mm, args->addr);
+	if (vma)
+		window = xrma_window_of(vma);
+	if (window) {
+		source = xrma_window_source(vma, args->addr);
+		start = args->addr - min_t(u64, args->addr, source - window->range.node.start);
+		end = args->addr + (window->range.node.last - source) + 1;
+	}
+	mmap_read_unlock(current->mm);
+	return window ? xrma_window_unmap(start, end, window, 0) : vma ? -EINVAL : -ENXIO;
 }
 
 int __init xrma_window_init(void)

@@ -84,7 +84,7 @@ extern const struct vm_operations_struct xrma_window_vm_ops;
 /* window.c */
 struct file *xrma_attacher_create(struct xrma_space *space, struct xrma_user *user);
 int xrma_window_attach(struct file *attacher, struct xrma_attach_args *args);
-int xrma_window_detach(unsigned long addr);
+int xrma_window_detach(const struct xrma_detach_args *args);
 struct xrma_view *xrma_window_arm(struct xrma_window *window, struct vm_area_struct *vma);
 void xrma_window_disarm(struct xrma_space *space, unsigned long start, unsigned long end);
 int xrma_window_init(void);

@@ -132,9 +132,9 @@ static int xrma_link_probe(struct xrma_link *link)
 		xrma_sendq_wr(link, IB_WR_RDMA_WRITE, 0);
 		xrma_sendq_piece(link);
 		xrma_sendq_post(link);
+		WRITE_ONCE(link->heard, jiffies);
 	}
 	__xrma_sendq_arm(link);
-	WRITE_ONCE(link->heard, jiffies);
 	return 0;
 }
 

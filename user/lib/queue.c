@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Queues. struct xrma_ring states the ordering that the atomics here provide. */
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "private.h"
@@ -128,6 +129,14 @@ int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most
 	return (int)nr;
 }
 
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
 /* Submits, waits and reaps, in one system call at most. Fails only if it reaps nothing. */
 int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int least,
 	      unsigned int most, int timeout_ms, unsigned int flags)
@@ -135,6 +144,7 @@ int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int leas
 	struct xrma_enter_args args = {
 		.min_complete = least, .timeout_ms = timeout_ms, .flags = flags,
 	};
+	int64_t start = timeout_ms > 0 ? now_ms() : 0;
 	int taken = 0, nr;
 
 	if (least > most)
@@ -148,8 +158,8 @@ int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int leas
 	if (taken < 0)
 		return -1;
 	/* A call that submitted does not say why its wait ended. */
-	return xrma_explain(timeout_ms < 0 ? EINTR : ETIMEDOUT, XRMA_DOING_QUEUE,
-			    "nothing completed");
+	return xrma_explain(timeout_ms < 0 || now_ms() - start < timeout_ms ? EINTR : ETIMEDOUT,
+			    XRMA_DOING_QUEUE, "nothing completed");
 }
 
 int xrma_cancel(struct xrma_queue *queue, uint64_t user_data)

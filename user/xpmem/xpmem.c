@@ -170,9 +170,9 @@ static void forget_range(uintptr_t start, uintptr_t end)
 		forget(*node);
 }
 
-static int unmap(uintptr_t addr)
+static int unmap(uintptr_t addr, size_t len, xpmem_segid_t segid)
 {
-	struct xrma_detach_args args = { .addr = addr };
+	struct xrma_detach_args args = { addr, len, (uint64_t)segid };
 
 	return ioctl(state->fd, XRMA_IOC_DETACH, &args) && errno != ENXIO ? errno : 0;
 }
@@ -258,7 +258,7 @@ int xpmem_release(xpmem_apid_t apid)
 		tdelete(permit, &state->permits, compare_permits);
 		for (struct attachment *each = permit->attachments, *next; each; each = next) {
 			next = each->next;
-			unmap(each->start);
+			unmap(each->start, each->end - each->start, permit->segid);
 			forget(each);
 		}
 	}
@@ -289,7 +289,7 @@ static int attach(struct permit *permit, struct xrma_attach_args *args)
 	forget_range(attachment->start, attachment->end);
 	if (!tsearch(attachment, &state->attachments, compare_attachments)) {
 		free(attachment);
-		unmap(args->addr);
+		unmap(args->addr, 0, 0);
 		return ENOMEM;
 	}
 	attachment->next = permit->attachments;
@@ -331,7 +331,7 @@ int xpmem_detach(void *vaddr)
 	if (xpmem_init())
 		return -1;
 	pthread_mutex_lock(&state->lock);
-	err = unmap((uintptr_t)vaddr);
+	err = unmap((uintptr_t)vaddr, 0, 0);
 	if (!err)
 		forget_range((uintptr_t)vaddr, (uintptr_t)vaddr + 1);
 	pthread_mutex_unlock(&state->lock);

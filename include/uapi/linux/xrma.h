@@ -106,8 +106,11 @@ struct xrma_attach_args {
 	__u32 reserved;
 };
 
+/* The window at @addr; or, with a @length, those of one region in that range */
 struct xrma_detach_args {
-	__aligned_u64 addr;	/* anywhere in the window */
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 region;		/* its id */
 };
 
 /* Operations */
