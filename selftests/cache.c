@@ -18,6 +18,7 @@ TEST_F(cache, warm_puts_touch_nothing_but_the_wire)
 		       *ours = map_small(8 * KIB);
 	long before[ARRAY_SIZE(still)], hits;
 
+	fill(ours, 8 * KIB, 0);
 	ASSERT_OK(xrma_put(ep, ours, 8 * KIB, &board->key, 0, 0));
 	for (size_t i = 0; i < ARRAY_SIZE(still); i++)
 		before[i] = counter(still[i]);

@@ -24,8 +24,9 @@ static void *mutual_read(void *arg)
 	while (!__atomic_load_n(&mutual.stop, __ATOMIC_ACQUIRE)) {
 		long told = __atomic_load_n(&mutual.told, __ATOMIC_ACQUIRE);
 
+		/* In one call, or the other thread's mmap could take the gap */
 		if (told % 4 == 0)
-			remap(buf, MUTUAL_SIZE, 0);
+			must(mmap(buf, MUTUAL_SIZE, PROT_RW, PRIVATE | MAP_FIXED, -1, 0) == buf);
 		must(!xrma_get(ep, buf, MUTUAL_SIZE, &mutual.theirs, 0, XRMA_F_ZCOPY));
 		for (size_t i = 0; i < MUTUAL_SIZE / sizeof(long); i++)
 			mutual.stale += buf[i] < told || buf[i] > told + 2;

@@ -146,6 +146,8 @@ static int xrma_link_check(struct xrma_link *link)
 	lockdep_assert_held(&link->lock);
 	if (!link->up)
 		idle = msecs_to_jiffies(link->options.connect_timeout_ms);
+	else if (link->used && link->options.flags & XRMA_OPT_PRIVATE)
+		idle = min_t(unsigned long, idle, XRMA_TICK);	/* for a last reply to leave */
 	else if (!link->used && !link->active)
 		idle = max_t(unsigned long, idle, XRMA_UNUSED_GRACE);
 	if (!link->nr_eps && time_after_eq(jiffies, link->idle_since + idle))

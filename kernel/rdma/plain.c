@@ -158,9 +158,13 @@ static struct xrma_pin *xrma_pin_create(struct xrma_ep *ep, const struct xrma_pi
 	if (!ret)
 		pin->charged = nr << PAGE_SHIFT;
 	while (ret >= 0 && pin->nr < nr) {
-		ret = xrma_pages_pin(current->mm, (args->addr & PAGE_MASK) +
-				     (pin->nr << PAGE_SHIFT),
-				     nr - pin->nr, pin->write, pin->pages + pin->nr);
+		unsigned long addr = (args->addr & PAGE_MASK) + (pin->nr << PAGE_SHIFT);
+
+		/* Or 6.1 would pin a page that the owner's next store replaces. */
+		if (!pin->write)
+			xrma_pages_fault_in(current->mm, addr, nr - pin->nr, true, NULL);
+		ret = xrma_pages_pin(current->mm, addr, nr - pin->nr, pin->write,
+				     pin->pages + pin->nr);
 		pin->nr += max(ret, 0L);
 	}
 	if (ret >= 0)

@@ -8,7 +8,8 @@
 #include "link.h"
 
 #define XRMA_MAX_READS		128
-#define XRMA_RETRIES		7
+#define XRMA_RETRIES		6	/* Soft-RoCE takes 7 to mean for ever */
+#define XRMA_RNR_FOR_EVER	7
 #define XRMA_RNR_TIMER		12	/* 0.64 ms */
 
 u8 xrma_qp_max_reads(const struct ib_device *ib)
@@ -213,7 +214,7 @@ static int xrma_qp_apply_options(struct xrma_link *link, struct ib_qp_attr *attr
 	attr->min_rnr_timer = XRMA_RNR_TIMER;
 	attr->timeout = options->ack_timeout;
 	attr->retry_cnt = XRMA_RETRIES;
-	attr->rnr_retry = XRMA_RETRIES;
+	attr->rnr_retry = XRMA_RNR_FOR_EVER;
 	attr->max_rd_atomic = min(attr->max_rd_atomic, xrma_qp_max_reads(link->device->ib));
 	attr->max_dest_rd_atomic = min(attr->max_dest_rd_atomic,
 				       xrma_qp_max_reads(link->device->ib));
