@@ -88,6 +88,9 @@ static int xrma_listener_bind(struct xrma_listener *listener)
 	for (tries = wanted ? 1 : 32; tries; tries--) {
 		addr->port = wanted;
 		err = xrma_rdma_permitted() ? xrma_cm_listen(listener) : -EPERM;
+		/* The CM's port may be taken for the other family, or for TCP. */
+		if (err == -EADDRINUSE)
+			continue;
 		if (err && (listener->options.flags & XRMA_OPT_RDMA ||
 			    (err != -EPERM && err != -ENODEV)))
 			return err;

@@ -17,7 +17,8 @@
  * @options: for its endpoints
  * @realm: likewise
  * @cm_id: NULL if it takes local connections only
- * @cm_work: gives that up when its device goes
+ * @cm_id4: for IPv4, beside a wildcard for IPv6
+ * @cm_work: gives @cm_id up when its device goes
  * @device_gone: as it has
  * @lock: protects the rest
  * @closed: its handle has gone
@@ -37,6 +38,7 @@ struct xrma_listener {
 	struct xrma_options options;
 	struct xrma_realm realm;
 	struct rdma_cm_id *cm_id;
+	struct rdma_cm_id *cm_id4;
 	struct work_struct cm_work;
 	bool device_gone;
 

@@ -270,7 +270,10 @@ TEST_F(connect, listener_can_reject_and_connects_have_a_deadline)
 		EXPECT_EQ(-ETIMEDOUT, DO(self->peer, join_port));
 		ASSERT_EQ(0, take_peer());
 	}
-	/* Nothing answers on a dummy device's subnet. */
+	/* Nothing answers on a dummy device's subnet. siw's link lasts until TCP gives up. */
+	set_file("/proc/sys/net/ipv4/tcp_syn_retries", "1");
+	if (!access("/proc/sys/net/ipv4/tcp_syn_linear_timeouts", F_OK))
+		set_file("/proc/sys/net/ipv4/tcp_syn_linear_timeouts", "0");
 	add_device(1);
 	EXPECT_NONE(ETIMEDOUT, xrma_connect(ctx, "10.78.1.2", "7",
 					    XRMA_OPTIONS(.flags = RDMA,

@@ -47,7 +47,7 @@ static inline struct verbs *verbs_connect(const void *data, size_t len)
 	struct rdma_addrinfo hints = { .ai_port_space = RDMA_PS_TCP }, *info;
 	struct rdma_conn_param params = {
 		.private_data = data, .private_data_len = len, .responder_resources = 4,
-		.initiator_depth = 4, .retry_count = 7, .rnr_retry_count = 7,
+		.initiator_depth = 4, .retry_count = 6, .rnr_retry_count = 7,
 	};
 	struct verbs *v = calloc(1, sizeof(*v));
 

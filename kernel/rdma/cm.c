@@ -274,8 +274,8 @@ void xrma_cm_listener_init(struct xrma_listener *listener)
 	INIT_WORK(&listener->cm_work, xrma_cm_drop_id);
 }
 
-/* In the caller's context, since binding to a low port checks its capabilities */
-int xrma_cm_listen(struct xrma_listener *listener)
+static struct rdma_cm_id *xrma_cm_listen_on(struct xrma_listener *listener,
+					    const struct xrma_sockaddr *addr)
 {
 	struct rdma_cm_id *id;
 	int err;
@@ -283,15 +283,35 @@ int xrma_cm_listen(struct xrma_listener *listener)
 	id = rdma_create_id(listener->realm.net, xrma_cm_listener_event, listener, RDMA_PS_TCP,
 			    IB_QPT_RC);
 	if (IS_ERR(id))
-		return PTR_ERR(id);
+		return id;
 	rdma_set_service_type(id, listener->options.traffic_class);
-	err = rdma_set_afonly(id, 0) ?: rdma_bind_addr(id, xrma_sockaddr(&listener->addr)) ?:
+	err = rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, xrma_sockaddr(addr)) ?:
 	      rdma_listen(id, XRMA_CM_BACKLOG);
-	if (err) {
+	if (!err)
+		return id;
+	rdma_destroy_id(id);
+	return ERR_PTR(err == -EADDRNOTAVAIL ? -ENODEV : err);
+}
+
+/* In the caller's context, since binding to a low port checks its capabilities */
+int xrma_cm_listen(struct xrma_listener *listener)
+{
+	struct xrma_sockaddr any4 = { .family = AF_INET };
+	struct rdma_cm_id *id, *id4 = NULL;
+
+	id = xrma_cm_listen_on(listener, &listener->addr);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	any4.port = ((struct sockaddr_in *)&id->route.addr.src_addr)->sin_port;
+	/* On iWARP, the CM cannot take an IPv4 peer on an IPv6 id. */
+	if (listener->addr.family == AF_INET6 && xrma_sockaddr_is_any(&listener->addr))
+		id4 = xrma_cm_listen_on(listener, &any4);
+	if (IS_ERR(id4)) {
 		rdma_destroy_id(id);
-		return err == -EADDRNOTAVAIL ? -ENODEV : err;
+		return PTR_ERR(id4);
 	}
-	listener->addr.port = ((struct sockaddr_in *)&id->route.addr.src_addr)->sin_port;
+	listener->addr.port = any4.port;
+	listener->cm_id4 = id4;
 	xchg(&listener->cm_id, id);
 	/* The device may have gone before the worker could see the id. */
 	if (READ_ONCE(listener->device_gone))
@@ -303,4 +323,7 @@ void xrma_cm_unlisten(struct xrma_listener *listener)
 {
 	xrma_cm_drop_id(&listener->cm_work);
 	flush_work(&listener->cm_work);
+	if (listener->cm_id4)
+		rdma_destroy_id(listener->cm_id4);
+	listener->cm_id4 = NULL;
 }
