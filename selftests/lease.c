@@ -251,7 +251,7 @@ TEST_F(mutual, both_unmap_while_reading_each_other)
 	EXPECT_EQ(0, remap_while_reading(100));
 	EXPECT_EQ(0, actor_result(self->peer));
 	EXPECT_EQ(timeouts, counter("recall_timeouts"));
-	EXPECT_LE(200, counter("recalls") - recalls);
+	EXPECT_LE(2 * MUTUAL_RECALLS(100), counter("recalls") - recalls);
 }
 
 TEST_HARNESS_MAIN

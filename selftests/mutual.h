@@ -8,6 +8,11 @@
 #include "helpers.h"
 
 #define MUTUAL_SIZE (32 * KIB)
+/*
+ * A side may replace a generation before the other has read it, but it waits for
+ * that read before it replaces the next. So every second one is sure to be recalled.
+ */
+#define MUTUAL_RECALLS(rounds) ((rounds) / 2)
 
 static struct {
 	struct xrma_key theirs;

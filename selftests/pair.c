@@ -36,7 +36,7 @@ static void check(struct __test_metadata *_metadata)
 
 	EXPECT_EQ(0, remap_while_reading(200));
 	EXPECT_EQ(timeouts, counter("recall_timeouts"));
-	EXPECT_LE(200, counter("recalls") - recalls);
+	EXPECT_LE(MUTUAL_RECALLS(200), counter("recalls") - recalls);
 }
 
 TEST_F(pair, through_the_cm)
