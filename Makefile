@@ -108,7 +108,7 @@ test-clients:
 
 bench:
 	@$(call guest_build,$(BENCHES))
-	@user/bench/run $(if $(XPMEM),-x $(XPMEM)) $(BENCH)
+	@user/bench/run $(if $(XPMEM),-x '$(XPMEM)') '$(BENCH)'
 
 lint:
 	@scripts/lint
