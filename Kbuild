@@ -8,6 +8,6 @@ xrma-y += $(addprefix kernel/mm/, space.o region.o pages.o cache.o copy.o window
 	fault.o linger.o)
 xrma-y += $(addprefix kernel/rdma/, device.o dma.o route.o link.o qp.o cm.o oob.o \
 	sendq.o channel.o receive.o codec.o session.o post.o serve.o lease.o import.o \
-	transfer.o emulate.o plain.o)
+	transfer.o emulate.o plain.o rail.o)
 
 ccflags-y := -I$(src)/include

@@ -81,15 +81,21 @@ static int xrma_connect_published(struct xrma_ep *ep, const struct xrma_address 
 	return xrma_session_connect(ep);
 }
 
-/* The endpoint's timer bounds this. */
+static bool xrma_connect_is_whole(struct xrma_ep *ep)
+{
+	/* See xrma_ep_up(). */
+	return smp_load_acquire(&ep->connected) && !atomic_read(&ep->session.unsettled);
+}
+
+/* The timers of the endpoint and its rails bound this. */
 static int xrma_connect_wait(struct xrma_ep *ep)
 {
 	if (ep->options.flags & XRMA_OPT_NOWAIT)
 		return 0;
 	if (wait_var_event_killable(&ep->connected,
-				    READ_ONCE(ep->connected) || READ_ONCE(ep->error)))
+				    xrma_connect_is_whole(ep) || READ_ONCE(ep->error)))
 		return -EINTR;
-	return READ_ONCE(ep->connected) ? 0 : READ_ONCE(ep->error);
+	return xrma_connect_is_whole(ep) ? 0 : READ_ONCE(ep->error);
 }
 
 static int xrma_connect_start(struct xrma_ep *ep, struct xrma_connect_args *args)

@@ -14,7 +14,7 @@
 	X(recalls) X(recall_timeouts) X(control_messages)		\
 	X(work_requests) X(doorbells) X(enters) X(cm_connects)		\
 	X(links_lost) X(inline_bytes) X(zcopy_bytes) X(local_bytes)	\
-	X(emulated_bytes) X(zcopy_refusals)
+	X(emulated_bytes) X(zcopy_refusals) X(resolves_ahead)
 
 /* What exists now */
 #define XRMA_OBJECTS(X)							\

@@ -5,6 +5,10 @@
 
 #include "endpoint.h"
 
+/* Sequential bytes after which leases are resolved ahead, and how far at most */
+#define XRMA_AHEAD_AFTER	SZ_256K
+#define XRMA_AHEAD_MOST		SZ_8M
+
 /* The fields of a submission that an opcode uses. The others must be zero. */
 #define XRMA_USES_ADDR		BIT(0)
 #define XRMA_USES_LENGTH	BIT(1)
@@ -100,6 +104,22 @@ static int xrma_decode_scatter(struct xrma_op *op, const struct xrma_sqe *sqe)
 	return err;
 }
 
+/* The longer that transfers have followed one another in a region, the further to look. */
+static void xrma_decode_stream(struct xrma_op *op, u64 region_length)
+{
+	struct xrma_stream *stream = &op->ep->stream;
+	u64 end = op->only.offset + op->only.length, run = 0;
+
+	if (READ_ONCE(stream->end) == op->only.offset &&
+	    READ_ONCE(stream->id) == (u32)op->only.name.id)
+		run = min_t(u64, READ_ONCE(stream->run) + op->only.length, XRMA_AHEAD_MOST);
+	WRITE_ONCE(stream->end, end);
+	WRITE_ONCE(stream->id, op->only.name.id);
+	WRITE_ONCE(stream->run, run);
+	if (run >= XRMA_AHEAD_AFTER && run > op->only.length)
+		op->horizon = end + min(run, region_length - end);
+}
+
 static bool xrma_decode_is_clean(const struct xrma_sqe *sqe, const struct xrma_opcode_rule *rule)
 {
 	u8 uses = rule->uses;
@@ -123,6 +143,7 @@ int xrma_op_decode(struct xrma_op *op, const struct xrma_sqe *sqe)
 	struct xrma_ctx *ctx = op->queue->ctx;
 	const struct xrma_opcode_rule *rule;
 	u32 options = 0;
+	int err;
 
 	if (!sqe->opcode || sqe->opcode >= ARRAY_SIZE(xrma_rules))
 		return -EINVAL;
@@ -165,9 +186,13 @@ int xrma_op_decode(struct xrma_op *op, const struct xrma_sqe *sqe)
 	}
 	if (sqe->flags & XRMA_F_SCATTER)
 		return xrma_decode_scatter(op, sqe);
-	if (rule->uses & XRMA_USES_KEY)
-		return xrma_decode_part(op, op->part, sqe->addr, sqe->length, sqe->offset,
-					&sqe->key);
+	if (rule->uses & XRMA_USES_KEY) {
+		err = xrma_decode_part(op, op->part, sqe->addr, sqe->length, sqe->offset,
+				       &sqe->key);
+		if (!err && op->opcode <= XRMA_OP_GET)
+			xrma_decode_stream(op, le64_to_cpu(sqe->key.length));
+		return err;
+	}
 	op->only.addr = sqe->addr;
 	op->only.length = sqe->length;
 	op->result = sqe->length;

@@ -29,11 +29,25 @@ struct xrma_transport {
 #define XRMA_SESSION_TRIES 6
 
 /**
+ * struct xrma_rails - the ways to one peer over several devices; see rail.c
+ * @live: a bit for each that has come up, and has not been lost
+ * @nr: used in @eps; changed under the head's work lock
+ * @eps: the head, and then a reference to each rail
+ */
+struct xrma_rails {
+	unsigned long live;
+	unsigned int nr;
+	struct xrma_ep *eps[XRMA_MAX_RAILS];
+};
+
+/**
  * struct xrma_session - an endpoint's presence on a link
  * @link: fixed once the endpoint is connected
  * @id: on this side of the link, or 0 once it has left
  * @peer_id: on the other, or 0 while that is unknown
  * @slow_calls: outstanding; under the link's lock
+ * @window: the peer's, for messages
+ * @returning: credits, in @call
  * @failure: why the connect failed on this link
  * @trusted: the peer has shown the secret, or need not
  * @out_of_band: its link was made without the CM
@@ -43,6 +57,12 @@ struct xrma_transport {
  * @closing: one side has told the other of the end
  * @said_close: this one
  * @fresh: the link was made for this listener, so its failure is final
+ * @wanted: this side is yet to ask for rails; of a rail, this side asked for it
+ * @reported: the rail's head has been told that it is up
+ * @rail: its place among its head's; 0 if it is no rail
+ * @unsettled: rails that a connect still waits for
+ * @rails: of a head, or NULL
+ * @head: of a rail, until that is freed
  * @tries: links tried
  * @refused: their realms
  * @call: for what the endpoint itself has to say
@@ -52,6 +72,8 @@ struct xrma_session {
 	u32 id;
 	u32 peer_id;
 	unsigned int slow_calls;
+	u16 window;
+	u16 returning;
 	int failure;
 	bool trusted;
 	bool out_of_band;
@@ -61,9 +83,22 @@ struct xrma_session {
 	bool closing;
 	bool said_close;
 	bool fresh;
+	bool wanted;
+	bool reported;
+	u8 rail;
+	atomic_t unsettled;
+	struct xrma_rails *rails;
+	struct xrma_ep __rcu *head;
 	u8 tries;
 	u64 refused[XRMA_SESSION_TRIES];
 	struct xrma_call call;
+};
+
+/* Where the last put or get ended, and how many bytes led there without a gap */
+struct xrma_stream {
+	u64 end;
+	u32 id;
+	u32 run;
 };
 
 struct xrma_ep_event {
@@ -84,6 +119,7 @@ struct xrma_ep {
 	struct xrma_sockaddr peer_addr;
 	u8 peer_host[16];
 	u64 peer_space;				/* whose keys it can use */
+	struct xrma_stream stream;		/* a hint, under no lock */
 	bool incoming;
 	bool claimed;				/* the user has been told its handle */
 
@@ -141,6 +177,23 @@ static inline struct xrma_ep *xrma_ep_get(struct xrma_ep *ep)
 {
 	refcount_inc(&ep->refs);
 	return ep;
+}
+
+static inline struct xrma_ep *xrma_ep_get_rcu(struct xrma_ep __rcu **pointer)
+{
+	struct xrma_ep *ep;
+
+	rcu_read_lock();
+	ep = rcu_dereference(*pointer);
+	if (ep && !refcount_inc_not_zero(&ep->refs))
+		ep = NULL;
+	rcu_read_unlock();
+	return ep;
+}
+
+static inline struct xrma_rails *xrma_rails_of(const struct xrma_ep *ep)
+{
+	return smp_load_acquire(&ep->session.rails);	/* see xrma_rail_create() */
 }
 
 /* Gives the caller's reference to @op. */

@@ -8,18 +8,6 @@
 #include "mm/copy.h"
 #include "rdma/rdma.h"
 
-static struct xrma_ep *xrma_local_peer(struct xrma_ep *ep)
-{
-	struct xrma_ep *peer;
-
-	rcu_read_lock();
-	peer = rcu_dereference(ep->peer);
-	if (peer && !refcount_inc_not_zero(&peer->refs))
-		peer = NULL;
-	rcu_read_unlock();
-	return peer;
-}
-
 static int xrma_local_copy(struct xrma_op *op, const struct xrma_target *target)
 {
 	const struct xrma_part *part = op->part;
@@ -87,7 +75,7 @@ static void xrma_local_call(struct xrma_op *op)
 		op->delivered ? 0 : READ_ONCE(op->error), op->paths, op->cause,
 	};
 	enum xrma_stage stage = __ffs(op->stages);
-	struct xrma_ep *peer = xrma_local_peer(op->ep);
+	struct xrma_ep *peer = xrma_ep_get_rcu(&op->ep->peer);
 	struct xrma_letter letter;
 	int err = peer ? 0 : -ECONNRESET;
 

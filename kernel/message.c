@@ -276,11 +276,13 @@ static bool xrma_message_file(struct xrma_message *message, bool first)
 int xrma_message_deliver(struct xrma_ep *ep, const struct xrma_letter *letter, gfp_t gfp)
 {
 	size_t len = letter->kind == XRMA_LETTER_EAGER ? letter->value : 0;
+	const struct xrma_rails *rails = xrma_rails_of(ep);
 	struct xrma_message *message;
 
 	if (READ_ONCE(ep->error))
 		return -ECONNRESET;
-	if (atomic_read(&ep->unread) >= ep->options.recv_depth)
+	/* A sender that loses a rail takes a window of credits for those lost with it. */
+	if (atomic_read(&ep->unread) >= ep->options.recv_depth * (rails ? READ_ONCE(rails->nr) : 1))
 		return -EPROTO;
 	if (xrma_user_charge(ep->ctx->user, messages, 1))
 		return -ENOBUFS;

@@ -85,6 +85,7 @@ struct xrma_op {
 
 	struct_group(state,
 		struct xrma_ep *ep;
+		struct xrma_ep *via;		/* @ep, or the rail of it that is in use */
 		struct xrma_event event;
 		struct completion done;		/* instead of the event, without rings */
 		unsigned long stages;		/* the lowest bit is the current one */
@@ -111,6 +112,8 @@ struct xrma_op {
 		bool warmed;			/* has pinned while a resolve was out */
 		bool repeat;			/* the stage must run again */
 		bool delivered;			/* too late to fail */
+		u8 rails;			/* a bit for each that it is striped over */
+		u8 unfenced;			/* those that a round trip is to follow */
 		u8 paths;
 		u8 cause;
 		u64 value;
@@ -122,6 +125,7 @@ struct xrma_op {
 		struct xrma_part *part;		/* the current one */
 		struct xrma_part *end;
 		u64 moved;			/* of the current one */
+		u64 horizon;			/* what may be resolved ahead ends here */
 		struct xrma_part only;
 		struct xrma_verdict verdict;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Options and realms: what every way of making an endpoint starts from. */
 #include <linux/cgroup.h>
+#include <linux/ctype.h>
 #include <linux/memcontrol.h>
 #include <linux/nsproxy.h>
 #include <linux/uaccess.h>
@@ -28,6 +29,42 @@ bool xrma_options_have_secret(const struct xrma_options *options)
 	return memchr_inv(options->secret, 0, sizeof(options->secret));
 }
 
+/* The @n'th name in the list of devices. Returns false if the list is shorter. */
+bool xrma_options_device(const struct xrma_options *options, unsigned int n,
+			 char name[XRMA_DEVICE_NAME_MAX])
+{
+	const char *list = options->device;
+
+	for (; n; n--) {
+		list = strchr(list, ',');
+		if (!list++)
+			return false;
+	}
+	strscpy(name, list, strcspn(list, ",") + 1);
+	return options->device[0];
+}
+
+/* Drops the blanks, so that equal lists have equal bytes. */
+static bool xrma_options_clean_devices(struct xrma_options *o)
+{
+	char name[XRMA_DEVICE_NAME_MAX], earlier[XRMA_DEVICE_NAME_MAX];
+	unsigned int len = 0, i, j;
+
+	for (i = 0; o->device[i]; i++)
+		if (!isspace(o->device[i]))
+			o->device[len++] = o->device[i];
+	memset(o->device + len, 0, sizeof(o->device) - len);
+
+	for (i = 0; xrma_options_device(o, i, name); i++) {
+		if (!name[0] || i == (o->flags & XRMA_OPT_PLAIN ? 1 : XRMA_MAX_RAILS))
+			return false;
+		for (j = 0; j < i; j++)
+			if (xrma_options_device(o, j, earlier) && !strcmp(name, earlier))
+				return false;
+	}
+	return true;
+}
+
 static bool xrma_options_valid(const struct xrma_options *o)
 {
 	return !(o->flags & ~XRMA_OPT_ALL) && !memchr_inv(o->reserved, 0, sizeof(o->reserved)) &&
@@ -42,9 +79,6 @@ static bool xrma_options_valid(const struct xrma_options *o)
 /* A field that is not zero counts as set, with or without its flag. */
 static void xrma_options_complete(struct xrma_options *o)
 {
-	size_t len = strlen(o->device);
-
-	memset(o->device + len, 0, sizeof(o->device) - len);
 	if (!o->inline_size && !(o->flags & XRMA_OPT_INLINE))
 		o->inline_size = xrma_setting(inline_bytes);
 	if (!o->traffic_class && !(o->flags & XRMA_OPT_TRAFFIC_CLASS))
@@ -58,7 +92,7 @@ static void xrma_options_complete(struct xrma_options *o)
 	o->ack_timeout = o->ack_timeout ?: XRMA_ACK_TIMEOUT;
 	if (o->flags & XRMA_OPT_PLAIN)
 		o->flags |= XRMA_OPT_PRIVATE;
-	if (o->flags & XRMA_OPT_PRIVATE || len)
+	if (o->flags & XRMA_OPT_PRIVATE || o->device[0])
 		o->flags |= XRMA_OPT_RDMA;
 }
 
@@ -81,7 +115,7 @@ struct xrma_queue *xrma_options_load(struct xrma_ctx *ctx, struct xrma_options *
 		if (err)
 			return ERR_PTR(err);
 	}
-	if (!xrma_options_valid(options))
+	if (!xrma_options_valid(options) || !xrma_options_clean_devices(options))
 		return ERR_PTR(-EINVAL);
 	xrma_options_complete(options);
 

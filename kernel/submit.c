@@ -157,7 +157,7 @@ int xrma_queue_run(struct xrma_queue *queue, const struct xrma_sqe *sqe, struct 
 	patient = op->opcode >= XRMA_OP_SEND && op->opcode <= XRMA_OP_WAIT_NOTIFY;
 	xrma_op_run(op, &runner);
 	/* Not before now: what was posted ahead of a fault must complete meanwhile. */
-	runner.will_poll = ep && xrma_ep_link(ep);
+	runner.will_poll = ep && runner.link == xrma_ep_link(ep);
 	xrma_runner_flush(&runner);
 	xrma_spin(ep, xrma_setting(spin_us) * NSEC_PER_USEC, xrma_op_over, op);
 

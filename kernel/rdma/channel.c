@@ -260,15 +260,15 @@ bool xrma_channel_has_slow_room(const struct xrma_ep *ep)
  */
 int xrma_channel_slow_begin(struct xrma_op *op)
 {
-	struct xrma_link *link = op->ep->session.link;
+	struct xrma_link *link = op->via->session.link;
 
 	lockdep_assert_held(&link->lock);
 	if (link->stopped)
 		return link->error;
-	if (!xrma_channel_has_slow_room(op->ep))
+	if (!xrma_channel_has_slow_room(op->via))
 		return xrma_op_park(op, &link->channel.waiting, &link->lock);
 	link->channel.slow_calls++;
-	op->ep->session.slow_calls++;
+	op->via->session.slow_calls++;
 	return 0;
 }
 
@@ -287,7 +287,7 @@ void xrma_channel_slow_end(struct xrma_ep *ep)
 		xrma_runner_lock(&runner, link);
 		next = NULL;
 		list_for_each_entry(op, &link->channel.waiting, wait) {
-			if (xrma_channel_has_slow_room(op->ep)) {
+			if (xrma_channel_has_slow_room(op->via)) {
 				next = xrma_op_unpark(op);
 				break;
 			}

@@ -37,6 +37,8 @@ static const u8 xrma_errnos[] = {
 	[XRMA_WIRE_NOT_ZCOPY] = EMEDIUMTYPE,
 	[XRMA_WIRE_BAD_PROTOCOL] = EPROTO,
 	[XRMA_WIRE_BAD_VERSION] = EPROTONOSUPPORT,
+	[XRMA_WIRE_NO_DEVICE] = ENODEV,
+	[XRMA_WIRE_NO_ROUTE] = EHOSTUNREACH,
 };
 
 __le16 xrma_status_to_wire(int err)

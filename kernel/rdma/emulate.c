@@ -35,7 +35,7 @@ static size_t xrma_access_fill(struct xrma_call *call, void *body)
 
 static void xrma_access_end(struct xrma_access *access, int err)
 {
-	struct xrma_ep *ep = xrma_ep_get(access->op->ep);
+	struct xrma_ep *ep = xrma_ep_get(access->op->via);
 	struct xrma_op *op = access->op;
 
 	kfree_sensitive(access);
@@ -62,7 +62,7 @@ static void xrma_access_done(struct xrma_call *call, int status, const void *bod
 	if (!status && len != (call->type == XRMA_WIRE_READ ? access->len :
 			       call->type == XRMA_WIRE_ATOMIC ? sizeof(__le64) : 0)) {
 		status = -EPROTO;
-		xrma_link_fail(access->op->ep->session.link, status);
+		xrma_link_fail(access->op->via->session.link, status);
 	}
 	if (!status && call->type == XRMA_WIRE_READ) {
 		memcpy(access->wire.data, body, len);
@@ -89,7 +89,7 @@ static struct xrma_access *xrma_access_create(struct xrma_op *op, size_t len)
 	access->call = (struct xrma_call) {
 		.type = xrma_op_is_atomic(op) ? XRMA_WIRE_ATOMIC :
 			op->write ? XRMA_WIRE_WRITE : XRMA_WIRE_READ,
-		.ep = op->ep->session.peer_id,
+		.ep = op->via->session.peer_id,
 		.fill = xrma_access_fill,
 		.done = xrma_access_done,
 	};
@@ -116,7 +116,7 @@ static struct xrma_access *xrma_access_create(struct xrma_op *op, size_t len)
 int xrma_emulate_piece(struct xrma_op *op, struct xrma_runner *runner)
 {
 	u64 len = min(op->part->length - op->moved, op->verdict.end - op->part->offset - op->moved);
-	struct xrma_link *link = op->ep->session.link;
+	struct xrma_link *link = op->via->session.link;
 	struct xrma_access *access;
 	int ret;
 

@@ -36,11 +36,11 @@ static struct xrma_import *xrma_import_of(struct xrma_span *span)
 /* Another process may share the link, so the secret is checked on every hit. */
 struct xrma_import *xrma_import_find(struct xrma_op *op, const struct xrma_name *name, u64 offset)
 {
-	struct xrma_link *link = op->ep->session.link;
+	struct xrma_link *link = op->via->session.link;
 	struct xrma_import *import = xrma_import_of(xrma_span_at(&link->imports, name->id, offset));
 
 	lockdep_assert_held(&link->lock);
-	if (import && xrma_name_equal(&import->name, name) && import->space == op->ep->peer_space &&
+	if (import && xrma_name_equal(&import->name, name) && import->space == op->via->peer_space &&
 	    !(xrma_op_wire_rights(op) & ~import->rights))
 		return import;
 	return NULL;
@@ -228,9 +228,9 @@ static struct xrma_resolve *xrma_resolve_find(struct xrma_op *op, const struct x
 	struct xrma_resolve *resolve;
 	unsigned int i;
 
-	list_for_each_entry(resolve, &op->ep->session.link->resolves, list) {
+	list_for_each_entry(resolve, &op->via->session.link->resolves, list) {
 		if (resolve->rights != xrma_op_wire_rights(op) ||
-		    resolve->ep->peer_space != op->ep->peer_space)
+		    resolve->ep->peer_space != op->via->peer_space)
 			continue;
 		for (i = 0; i < resolve->nr; i++)
 			if (resolve->wants[i].start <= offset && offset < resolve->wants[i].end &&
@@ -243,7 +243,7 @@ static struct xrma_resolve *xrma_resolve_find(struct xrma_op *op, const struct x
 /* Asks for the gaps that @op will meet next, up to what one grant can cover. */
 static void xrma_resolve_plan(struct xrma_resolve *resolve, struct xrma_op *op, unsigned int most)
 {
-	struct xrma_link *link = op->ep->session.link;
+	struct xrma_link *link = op->via->session.link;
 	u64 bytes = 0, skip = op->moved;
 	const struct xrma_part *part;
 
@@ -263,11 +263,31 @@ static void xrma_resolve_plan(struct xrma_resolve *resolve, struct xrma_op *op, 
 	}
 }
 
+/* Sends a resolve whose wants are filled in. The caller has taken a slow call for it. */
+static void xrma_resolve_send(struct xrma_resolve *resolve, struct xrma_op *op)
+{
+	struct xrma_link *link = op->via->session.link;
+
+	resolve->call = (struct xrma_call) {
+		.type = XRMA_WIRE_RESOLVE,
+		.ep = op->via->session.peer_id,
+		.fill = xrma_resolve_fill,
+		.done = xrma_resolve_done,
+	};
+	INIT_LIST_HEAD(&resolve->waiting);
+	resolve->ep = xrma_ep_get(op->via);
+	resolve->rights = xrma_op_wire_rights(op);
+	resolve->timeout_ms = xrma_op_timeout_ms(op);
+	list_add_tail(&resolve->list, &link->resolves);
+	xrma_channel_queue(link, &resolve->call);
+	xrma_channel_send(link);
+	xrma_count(resolves);
+}
+
 /* Sees to it that a lease for @op's next byte is being asked for, and parks it if @wait. */
 int xrma_import_resolve(struct xrma_op *op, bool wait)
 {
 	unsigned int most = min_t(long, op->end - op->part, XRMA_WIRE_WANTS);
-	struct xrma_link *link = op->ep->session.link;
 	struct xrma_resolve *resolve;
 	int ret;
 
@@ -279,23 +299,30 @@ int xrma_import_resolve(struct xrma_op *op, bool wait)
 			kfree(resolve);
 			return ret;
 		}
-		resolve->call = (struct xrma_call) {
-			.type = XRMA_WIRE_RESOLVE,
-			.ep = op->ep->session.peer_id,
-			.fill = xrma_resolve_fill,
-			.done = xrma_resolve_done,
-		};
-		INIT_LIST_HEAD(&resolve->waiting);
-		resolve->ep = xrma_ep_get(op->ep);
 		resolve->asker = op;
 		op->asked = true;
-		resolve->rights = xrma_op_wire_rights(op);
-		resolve->timeout_ms = xrma_op_timeout_ms(op);
 		xrma_resolve_plan(resolve, op, most);
-		list_add_tail(&resolve->list, &link->resolves);
-		xrma_channel_queue(link, &resolve->call);
-		xrma_channel_send(link);
-		xrma_count(resolves);
+		xrma_resolve_send(resolve, op);
 	}
-	return wait ? xrma_op_park(op, &resolve->waiting, &link->lock) : 0;
+	return wait ? xrma_op_park(op, &resolve->waiting, &op->via->session.link->lock) : 0;
+}
+
+/* A stream nears the end of @import. What follows is asked for once, and nobody waits. */
+void xrma_import_look_ahead(struct xrma_op *op, struct xrma_import *import)
+{
+	u64 start = import->span.end;
+	struct xrma_resolve *resolve;
+
+	import->looked_ahead = true;
+	if (xrma_import_find(op, &import->name, start) ||
+	    xrma_resolve_find(op, &import->name, start) || !xrma_channel_has_slow_room(op->via))
+		return;
+	resolve = kzalloc(struct_size(resolve, wants, 1), GFP_ATOMIC | __GFP_NOWARN);
+	if (!resolve || xrma_channel_slow_begin(op)) {
+		kfree(resolve);
+		return;
+	}
+	resolve->wants[resolve->nr++] = (struct xrma_wanted) { import->name, start, op->horizon };
+	xrma_resolve_send(resolve, op);
+	xrma_count(resolves_ahead);
 }

@@ -270,8 +270,22 @@ int xrma_link_bind(struct xrma_link *link, struct ib_device *ib, u32 port)
 	WRITE_ONCE(link->device, device);
 	link->port = port;
 	link->iwarp = rdma_protocol_iwarp(ib, port);
+	link->roce = rdma_protocol_roce(ib, port);
 	link->atomics = ib->attrs.atomic_cap != IB_ATOMIC_NONE;
 	return 0;
+}
+
+/* Of a link that has been up. Returns its error if it has let go of the device. */
+int xrma_link_device_name(struct xrma_link *link, char name[XRMA_DEVICE_NAME_MAX])
+{
+	int err;
+
+	down_read(&link->verbs_lock);
+	err = READ_ONCE(link->error);
+	if (!err)
+		strscpy(name, dev_name(&link->device->ib->dev), XRMA_DEVICE_NAME_MAX);
+	up_read(&link->verbs_lock);
+	return err;
 }
 
 /* The queue pair can send. */

@@ -143,6 +143,7 @@ struct xrma_link {
 	bool active;			/* this side connected, and may share it */
 	bool plain;
 	bool iwarp;
+	bool roce;
 	bool atomics;
 	u8 nonce[16];
 	struct xrma_wire_hello hello;	/* the peer's */
@@ -221,6 +222,7 @@ struct xrma_import {
 	u32 rkey;
 	u32 rights;
 	unsigned int users;		/* the index, and each piece */
+	bool looked_ahead;		/* for what follows it */
 };
 
 /* A call of the peer's that may block, and its answer */
@@ -253,6 +255,7 @@ void xrma_link_up(struct xrma_link *link);
 void xrma_link_fail(struct xrma_link *link, int err);
 void xrma_link_fail_all(const struct xrma_device *device);
 int xrma_link_bind(struct xrma_link *link, struct ib_device *ib, u32 port);
+int xrma_link_device_name(struct xrma_link *link, char name[XRMA_DEVICE_NAME_MAX]);
 bool xrma_link_suits(const struct xrma_link *link, const struct xrma_realm *realm,
 		     const struct xrma_options *options);
 void xrma_link_hello(const struct xrma_link *link, struct xrma_wire_hello *hello);
@@ -315,6 +318,7 @@ void xrma_lease_abort(struct xrma_link *link);
 struct xrma_import *xrma_import_find(struct xrma_op *op, const struct xrma_name *name, u64 offset);
 void xrma_import_put(struct xrma_link *link, struct xrma_import *import);
 int xrma_import_resolve(struct xrma_op *op, bool wait);
+void xrma_import_look_ahead(struct xrma_op *op, struct xrma_import *import);
 void xrma_import_recalled(struct xrma_link *link, const struct xrma_wire_recall *wire);
 size_t xrma_import_fill_return(struct xrma_link *link, struct xrma_wire_recall *returns);
 void xrma_import_abort(struct xrma_link *link);
@@ -348,6 +352,17 @@ void xrma_session_accept(struct work_struct *work);
 void xrma_session_say_ready(struct xrma_ep *ep);
 int xrma_session_ready(struct xrma_ep *ep, const void *body, size_t len);
 
+/* rail.c */
+void xrma_rails_plan(struct xrma_ep *ep);
+void xrma_rails_update(struct xrma_ep *ep);
+void xrma_rails_free(struct xrma_ep *head);
+unsigned long xrma_rails_working(const struct xrma_ep *head);
+struct xrma_ep *xrma_rail_head(struct xrma_ep *ep);
+struct xrma_ep *xrma_rail_at(struct xrma_ep *head, unsigned int index);
+struct xrma_ep *__xrma_rail_pick(struct xrma_op *op, u64 offset, u64 *length);
+void xrma_rail_lost(struct xrma_ep *ep, int err);
+void xrma_rail_accept(struct work_struct *work);
+
 /* post.c */
 void xrma_post_call(struct xrma_op *op);
 int xrma_post_receive(struct xrma_ep *ep, u8 type, const void *body, size_t len);
@@ -362,6 +377,17 @@ static inline struct xrma_link *xrma_link_get(struct xrma_link *link)
 {
 	refcount_inc(&link->refs);
 	return link;
+}
+
+/* The rail that carries whatever is not striped */
+static inline struct xrma_ep *xrma_rail_lead(struct xrma_ep *head)
+{
+	return xrma_rail_at(head, __ffs(xrma_rails_working(head)));
+}
+
+static inline struct xrma_ep *xrma_rail_pick(struct xrma_op *op, u64 offset, u64 *length)
+{
+	return xrma_rails_of(op->ep) ? __xrma_rail_pick(op, offset, length) : op->ep;
 }
 
 /* For a reply that the peer can give at once */

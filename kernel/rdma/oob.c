@@ -152,7 +152,11 @@ int xrma_oob_join(struct xrma_ep *ep, const struct xrma_address *address)
 	xrma_ep_start_timer(ep);
 	down_read(&link->verbs_lock);
 	err = READ_ONCE(link->error) ?: xrma_oob_connect_qp(link, &peer->qp);
-	if (!err && !link->plain)
+	/* Where both sides have several devices, the nonces say which asks for rails. */
+	if (!(peer->intro.flags & cpu_to_le16(XRMA_WIRE_INTRO_STRIPES)) ||
+	    memcmp(link->nonce, peer->hello.nonce, sizeof(link->nonce)) < 0)
+		xrma_rails_plan(ep);
+	if (!err && !link->plain && !ep->session.asked)
 		xrma_session_say_ready(ep);
 	if (!err)
 		xrma_link_up(link);

@@ -48,6 +48,9 @@ static void xrma_post_done(struct xrma_call *call, int status, const void *body,
 		xrma_message_credit(op->ep, 1);
 	else if (call->type == XRMA_WIRE_MESSAGE && !status && !op->offer)
 		op->delivered = true;
+	/* The sender waits for this, so another rail takes it if there is one. */
+	else if (call->type == XRMA_WIRE_TAKEN && status)
+		op->repeat = xrma_rail_lead(op->ep)->session.rail > op->via->session.rail;
 	xrma_op_done(op, call->type == XRMA_WIRE_TAKEN ? 0 : status);
 }
 
@@ -56,9 +59,15 @@ void xrma_post_call(struct xrma_op *op)
 	enum xrma_stage stage = __ffs(op->stages);
 	struct xrma_call *call = &op->call;
 
+	op->via = xrma_rail_lead(op->ep);
+	if (stage == XRMA_STAGE_FENCE && op->unfenced) {
+		op->via = xrma_rail_at(op->ep, __ffs(op->unfenced));
+		op->unfenced &= op->unfenced - 1;
+		op->repeat = op->unfenced;
+	}
 	*call = (struct xrma_call) {
 		.type = XRMA_WIRE_MESSAGE,
-		.ep = op->ep->session.peer_id,
+		.ep = op->via->session.peer_id,
 		.fill = xrma_post_fill_message,
 		.done = xrma_post_done,
 	};
@@ -70,7 +79,7 @@ void xrma_post_call(struct xrma_op *op)
 		call->fill = xrma_post_fill_taken;
 	}
 	xrma_op_hold(op);
-	xrma_channel_call(op->ep->session.link, call);
+	xrma_channel_call(op->via->session.link, call);
 }
 
 static int xrma_post_receive_message(struct xrma_ep *ep, const struct xrma_wire_message *wire,

@@ -283,11 +283,13 @@ void xrma_qp_free(struct xrma_link *link)
 void xrma_qp_describe(struct xrma_ep *ep, struct xrma_ep_info *info)
 {
 	int mask = IB_QP_AV | IB_QP_PATH_MTU | IB_QP_TIMEOUT | IB_QP_PKEY_INDEX;
-	struct xrma_link *link = ep->session.link;
+	struct xrma_link *link = xrma_rail_lead(ep)->session.link;
 	struct ib_qp_init_attr init = {};
 	struct ib_qp_attr attr = {};
 
 	info->link = link->id;
+	info->devices = hweight_long(xrma_rails_working(ep));
+	xrma_link_device_name(link, info->device);
 	info->page_size = READ_ONCE(link->page_shift) ? BIT_ULL(READ_ONCE(link->page_shift)) : 0;
 	info->inline_size = link->inline_size;
 	info->send_depth = link->sendq.depth;
@@ -300,7 +302,6 @@ void xrma_qp_describe(struct xrma_ep *ep, struct xrma_ep_info *info)
 
 	down_read(&link->verbs_lock);
 	if (!READ_ONCE(link->error) && !ib_query_qp(link->qp, &attr, mask, &init)) {
-		strscpy(info->device, dev_name(&link->device->ib->dev), sizeof(info->device));
 		info->qpn = link->qp->qp_num;
 		info->mtu = max(ib_mtu_enum_to_int(attr.path_mtu), 0);
 		info->ack_timeout = attr.timeout;

@@ -62,6 +62,9 @@ static int xrma_receive_reply(struct xrma_link *link, u16 tag, int status, const
 static int xrma_receive_for_ep(struct xrma_link *link, struct xrma_ep *ep, u8 type, u16 tag,
 			       const void *body, size_t len)
 {
+	struct xrma_ep *head;
+	int status;
+
 	if (type == XRMA_WIRE_CLOSE) {
 		WRITE_ONCE(ep->session.closing, true);
 		xrma_ep_fail(ep, READ_ONCE(ep->connected) || ep->session.out_of_band ?
@@ -75,7 +78,12 @@ static int xrma_receive_for_ep(struct xrma_link *link, struct xrma_ep *ep, u8 ty
 	if (type >= XRMA_WIRE_RESOLVE)
 		return READ_ONCE(ep->error) ? -ECONNRESET :
 		       xrma_serve_start(link, ep, type, tag, body, len);
-	return xrma_post_receive(ep, type, body, len);
+	head = xrma_rail_head(ep);
+	if (!head)
+		return -ECONNRESET;
+	status = xrma_post_receive(head, type, body, len);
+	xrma_ep_put(head);
+	return status;
 }
 
 static int xrma_receive_call(struct xrma_link *link, const struct xrma_wire_header *header,
@@ -92,7 +100,7 @@ static int xrma_receive_call(struct xrma_link *link, const struct xrma_wire_head
 	if (owed)
 		return -EPROTO;
 
-	if (header->type > XRMA_WIRE_ATOMIC) {
+	if (header->type > XRMA_WIRE_RAIL) {
 		status = -EOPNOTSUPP;
 	} else if (header->type == XRMA_WIRE_CONNECT) {
 		status = xrma_serve_start(link, NULL, header->type, tag, body, len);

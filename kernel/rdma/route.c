@@ -29,8 +29,13 @@ struct xrma_walk {
 
 bool xrma_route_allows(const struct xrma_options *options, struct ib_device *ib, u32 port)
 {
-	return (!options->device[0] || !strcmp(options->device, dev_name(&ib->dev))) &&
-	       (!options->port || options->port == port);
+	char name[XRMA_DEVICE_NAME_MAX];
+	bool named = !options->device[0];
+	unsigned int i;
+
+	for (i = 0; !named && xrma_options_device(options, i, name); i++)
+		named = !strcmp(name, dev_name(&ib->dev));
+	return named && (!options->port || options->port == port);
 }
 
 /* The GID that the RDMA CM would use for an address */
@@ -289,26 +294,26 @@ static int xrma_route_find_ib(struct net *net, const struct xrma_options *option
 }
 
 /*
- * Where a queue pair towards @peer belongs, or towards anyone if @peer has no
- * family. On success the caller holds xrma_devices_lock and the GID.
+ * Where a queue pair towards @peer belongs, or towards anyone if @peer is a
+ * wildcard. On success the caller holds xrma_devices_lock and the GID.
  */
 int xrma_route_find(struct net *net, const struct xrma_options *options,
 		    const struct xrma_sockaddr *peer, struct xrma_route *route)
 {
 	struct xrma_sockaddr source = { .family = peer->family };
 	struct rdma_dev_addr addr = { .net = net };
-	struct xrma_search search = {};
+	bool any = xrma_sockaddr_is_any(peer);
+	struct xrma_search search;
 	int err = 0;
 
-	if (peer->family) {
+	if (!any)
 		err = xrma_route_resolve(&source, peer, &addr);
-		if (err)
-			return err;
-		search.ip = xrma_sockaddr_ip(&source);
-	}
+	if (err)
+		return err;
+	search.ip = xrma_sockaddr_ip(&source);
 
 	down_read(&xrma_devices_lock);
-	if (xrma_route_search(net, options, &search, !peer->family ? XRMA_MATCH_ANY :
+	if (xrma_route_search(net, options, &search, any ? XRMA_MATCH_ANY :
 			      options->device[0] ? XRMA_MATCH_FAMILY : XRMA_MATCH_EXACT))
 		*route = search.found.route;
 	else

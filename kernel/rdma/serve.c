@@ -104,6 +104,8 @@ static size_t xrma_serve_size(u8 type, const void *body, size_t len)
 
 	if (type == XRMA_WIRE_CONNECT)
 		return len == sizeof(struct xrma_wire_connect) ? len : 0;
+	if (type == XRMA_WIRE_RAIL)
+		return len == sizeof(struct xrma_address) ? len : 0;
 	if (type == XRMA_WIRE_RESOLVE) {
 		length = len < sizeof(*resolve) ? 0 : le32_to_cpu(resolve->nr);
 		return length && length <= XRMA_WIRE_WANTS &&
@@ -126,6 +128,7 @@ int xrma_serve_start(struct xrma_link *link, struct xrma_ep *ep, u8 type, u16 ta
 		     const void *body, size_t len)
 {
 	size_t size = xrma_serve_size(type, body, len);
+	bool faults = ep && type != XRMA_WIRE_RAIL;
 	struct xrma_serve *serve;
 	u32 timeout;
 
@@ -134,18 +137,19 @@ int xrma_serve_start(struct xrma_link *link, struct xrma_ep *ep, u8 type, u16 ta
 	serve = kzalloc(struct_size(serve, body, size), GFP_ATOMIC | __GFP_NOWARN);
 	if (!serve)
 		return -ENOMEM;
-	if (ep && xrma_user_charge(ep->ctx->user, messages, 1)) {
+	if (faults && xrma_user_charge(ep->ctx->user, messages, 1)) {
 		kfree(serve);
 		return -ENOBUFS;
 	}
 	serve->link = xrma_link_get(link);
+	serve->ep = ep ? xrma_ep_get(ep) : NULL;
 	serve->type = type;
 	serve->tag = tag;
 	serve->len = len;
 	INIT_LIST_HEAD(&serve->leases);
 	memcpy(serve->body, body, len);
-	if (!ep) {
-		INIT_WORK(&serve->work, xrma_session_accept);
+	if (!faults) {
+		INIT_WORK(&serve->work, ep ? xrma_rail_accept : xrma_session_accept);
 		queue_work(xrma_wq, &serve->work);
 		return -EINPROGRESS;
 	}
@@ -153,7 +157,6 @@ int xrma_serve_start(struct xrma_link *link, struct xrma_ep *ep, u8 type, u16 ta
 	/* Every such request begins with its timeout. */
 	timeout = min_t(u32, le32_to_cpup(body), xrma_setting(resolve_timeout_ms));
 	serve->deadline = jiffies + msecs_to_jiffies(timeout);
-	serve->ep = xrma_ep_get(ep);
 	serve->job.space = ep->ctx->space;
 	serve->job.run = xrma_serve_job;
 	spin_lock(&link->lock);

@@ -35,7 +35,7 @@ void xrma_session_tell_all(struct xrma_link *link)
 		if (!ep)
 			continue;
 		if (error && READ_ONCE(ep->connected))
-			xrma_ep_fail(ep, error);
+			xrma_rail_lost(ep, error);
 		else if (!error && link->plain && ep->handle)
 			xrma_ep_up(ep);
 		xrma_ep_kick(ep);
@@ -97,6 +97,7 @@ void xrma_session_leave(struct xrma_ep *ep)
 
 void xrma_session_free(struct xrma_ep *ep)
 {
+	xrma_rails_free(ep);
 	xrma_link_put(ep->session.link);
 }
 
@@ -105,6 +106,8 @@ void xrma_session_introduce(const struct xrma_ep *ep, struct xrma_wire_intro *in
 	*intro = (struct xrma_wire_intro) {
 		.ep = cpu_to_le32(ep->session.id),
 		.window = cpu_to_le16(ep->options.recv_depth),
+		.flags = cpu_to_le16(xrma_options_stripe(&ep->options) ?
+				     XRMA_WIRE_INTRO_STRIPES : 0),
 		.space = cpu_to_le64(ep->ctx->space->id),
 	};
 	memcpy(intro->host, xrma_host, sizeof(xrma_host));
@@ -117,8 +120,9 @@ int xrma_session_meet(struct xrma_ep *ep, const struct xrma_wire_intro *intro)
 	ep->session.peer_id = le32_to_cpu(intro->ep);
 	ep->peer_space = le64_to_cpu(intro->space);
 	memcpy(ep->peer_host, intro->host, sizeof(ep->peer_host));
+	ep->session.window = min_t(u32, le16_to_cpu(intro->window), XRMA_MAX_RECV_DEPTH);
 	spin_lock(&ep->lock);
-	ep->credits = min_t(u32, le16_to_cpu(intro->window), XRMA_MAX_RECV_DEPTH);
+	ep->credits = ep->session.window;
 	spin_unlock(&ep->lock);
 	return 0;
 }
@@ -169,7 +173,7 @@ static size_t xrma_session_fill(struct xrma_call *call, void *body)
 			xrma_session_prove(body, &ep->options, nonce, ep->session.id);
 		return sizeof(struct xrma_wire_proof);
 	case XRMA_WIRE_WINDOW:
-		*window = (struct xrma_wire_window) { cpu_to_le32(xrma_message_take_credits(ep)) };
+		*window = (struct xrma_wire_window) { cpu_to_le32(ep->session.returning) };
 		return sizeof(*window);
 	default:
 		return 0;
@@ -269,6 +273,7 @@ static int xrma_session_try_link(struct xrma_ep *ep)
 /* The caller holds the endpoint's work lock. */
 int xrma_session_connect(struct xrma_ep *ep)
 {
+	xrma_rails_plan(ep);
 	return xrma_rdma_permitted() ? xrma_session_try_link(ep) : -EPERM;
 }
 
@@ -309,12 +314,26 @@ static bool xrma_session_recant(struct xrma_ep *ep)
 	return unsent;
 }
 
+static void xrma_session_return_credits(struct xrma_ep *ep)
+{
+	struct xrma_ep *head = xrma_rail_head(ep);
+
+	if (!head)
+		return;
+	if (xrma_message_owes_credits(head)) {
+		ep->session.returning = xrma_message_take_credits(head);
+		xrma_session_say(ep, XRMA_WIRE_WINDOW);
+	}
+	xrma_ep_put(head);
+}
+
 static void xrma_session_update(struct xrma_ep *ep)
 {
 	struct xrma_session *session = &ep->session;
 	int link_error = READ_ONCE(session->link->error);
 	int error = READ_ONCE(ep->error);
 
+	xrma_rails_update(ep);
 	if (!session->id)
 		return;
 	/* See xrma_session_done(). */
@@ -333,13 +352,13 @@ static void xrma_session_update(struct xrma_ep *ep)
 	} else if (!READ_ONCE(ep->connected) && !ep->incoming && (session->failure || link_error)) {
 		xrma_session_retry(ep, session->failure ?: link_error);
 	} else if (link_error) {
-		xrma_ep_fail(ep, link_error);
+		xrma_rail_lost(ep, link_error);
 	} else if (!READ_ONCE(ep->connected)) {
 		return;
 	} else if (!session->asked) {
 		xrma_session_say_ready(ep);
-	} else if (xrma_message_owes_credits(ep)) {
-		xrma_session_say(ep, XRMA_WIRE_WINDOW);
+	} else {
+		xrma_session_return_credits(ep);
 	}
 }
 
@@ -404,7 +423,7 @@ void xrma_session_accept(struct work_struct *work)
 	err = xrma_session_meet(ep, &connect->intro) ?: xrma_session_join(ep, link) ?:
 	      xrma_listener_admit(ep);
 	xrma_session_introduce(ep, &intro);
-	intro.flags = cpu_to_le16(ask ? XRMA_WIRE_INTRO_PENDING : 0);
+	intro.flags |= cpu_to_le16(ask ? XRMA_WIRE_INTRO_PENDING : 0);
 	xrma_channel_reply(link, serve->tag, err, err ? NULL : &intro);
 	if (err) {
 		ep->session.closing = true;

@@ -41,9 +41,15 @@ static struct xrma_piece *xrma_transfer_commit(const struct xrma_step *step, u32
 	if (step->import)
 		step->import->users++;
 	xrma_op_hold(op);
-	/* An iWARP write completes when it has been sent, not when it has arrived. */
-	if (step->link->iwarp && op->opcode == XRMA_OP_PUT && step->import)
-		op->stages |= BIT(XRMA_STAGE_FENCE);
+	/*
+	 * An iWARP write completes when it has been sent, not when it has arrived.
+	 * And what is said on the first rail could overtake a write on another.
+	 */
+	if (op->opcode == XRMA_OP_PUT && step->import) {
+		op->unfenced = op->rails & (op->rails - 1);
+		if (step->link->iwarp || op->unfenced)
+			op->stages |= BIT(XRMA_STAGE_FENCE);
+	}
 	return piece;
 }
 
@@ -326,6 +332,8 @@ static bool xrma_transfer_locate(struct xrma_step *step)
 	import = xrma_import_find(step->op, &part->name, step->offset);
 	if (!import)
 		return false;
+	if (import->span.end < step->op->horizon && !import->looked_ahead)
+		xrma_import_look_ahead(step->op, import);
 	step->import = import;
 	step->length = min(step->length, import->span.end - step->offset);
 	step->iova = import->iova + (step->offset - import->span.start);
@@ -371,7 +379,7 @@ static bool xrma_transfer_has_verdict(struct xrma_op *op, u64 offset)
 {
 	struct xrma_verdict *verdict = &op->verdict;
 
-	if (xrma_op_is_atomic(op) && (op->cpu_atomics || !op->ep->session.link->atomics))
+	if (xrma_op_is_atomic(op) && (op->cpu_atomics || !op->via->session.link->atomics))
 		*verdict = (struct xrma_verdict) {
 			op->part->name.id, 0, U64_MAX, .cause = XRMA_CAUSE_ATOMIC |
 								XRMA_CAUSE_REMOTE,
@@ -388,7 +396,6 @@ int xrma_transfer_move(struct xrma_op *op, struct xrma_runner *runner)
 	while (!ret && op->part < op->end) {
 		const struct xrma_part *part = op->part;
 		struct xrma_step step = {
-			.link = op->ep->session.link,
 			.op = op,
 			.addr = part->addr + op->moved,
 			.offset = part->offset + op->moved,
@@ -405,6 +412,8 @@ int xrma_transfer_move(struct xrma_op *op, struct xrma_runner *runner)
 		if (ret)
 			break;
 
+		op->via = xrma_rail_pick(op, step.offset, &step.length);
+		step.link = op->via->session.link;
 		if (unlikely(xrma_transfer_has_verdict(op, step.offset))) {
 			if (held)
 				xrma_reg_put(held);

@@ -52,6 +52,7 @@ enum xrma_wire_type {
 	XRMA_WIRE_READ,
 	XRMA_WIRE_WRITE,
 	XRMA_WIRE_ATOMIC,
+	XRMA_WIRE_RAIL,
 };
 
 enum xrma_wire_status {
@@ -78,6 +79,8 @@ enum xrma_wire_status {
 	XRMA_WIRE_NOT_ZCOPY,
 	XRMA_WIRE_BAD_PROTOCOL,
 	XRMA_WIRE_BAD_VERSION,
+	XRMA_WIRE_NO_DEVICE,
+	XRMA_WIRE_NO_ROUTE,
 };
 
 struct xrma_wire_header {
@@ -99,7 +102,8 @@ struct xrma_wire_intro {
 	__u8 host[16];
 };
 
-#define XRMA_WIRE_INTRO_PENDING 1	/* a READY or a CLOSE will follow */
+#define XRMA_WIRE_INTRO_PENDING	1	/* a READY or a CLOSE will follow */
+#define XRMA_WIRE_INTRO_STRIPES	2	/* it has several devices */
 
 struct xrma_wire_proof {
 	__u8 bytes[32];

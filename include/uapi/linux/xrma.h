@@ -311,7 +311,7 @@ struct xrma_cancel_args {
  * @service_level: with XRMA_OPT_SERVICE_LEVEL
  * @ack_timeout: a packet is sent again after 4.096 us * 2^@ack_timeout
  * @reserved: zero
- * @device: its name
+ * @device: its name; or several, with commas between, to stripe over
  * @secret: a listener that has one admits only peers that know it
  */
 struct xrma_options {
@@ -413,7 +413,7 @@ struct xrma_ep_info {
 	__u8 traffic_class;
 	__u8 service_level;
 	__u8 ack_timeout;
-	__u16 reserved;
+	__u16 devices;			/* that work; the rest is of the first */
 	struct xrma_sockaddr peer;
 	char device[XRMA_DEVICE_NAME_MAX];
 };
