@@ -55,10 +55,9 @@ static inline struct xrma_ctx *xrma_ctx_get(struct xrma_ctx *ctx)
 	return ctx;
 }
 
-/* A descriptor is useless after fork or exec, or in whom it was passed to. */
 static inline int xrma_ctx_check(const struct xrma_ctx *ctx)
 {
-	return ctx->space->mm == current->mm ? 0 : -EBADFD;
+	return xrma_space_check(ctx->space);
 }
 
 /* Whether zero-copy is strict on an endpoint with these XRMA_OPT_* flags */

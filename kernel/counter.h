@@ -14,14 +14,15 @@
 	X(recalls) X(recall_timeouts) X(control_messages)		\
 	X(work_requests) X(doorbells) X(enters) X(cm_connects)		\
 	X(links_lost) X(inline_bytes) X(zcopy_bytes) X(local_bytes)	\
-	X(emulated_bytes) X(zcopy_refusals) X(resolves_ahead)
+	X(emulated_bytes) X(zcopy_refusals) X(resolves_ahead)		\
+	X(watches_fired)
 
 /* What exists now */
 #define XRMA_OBJECTS(X)							\
 	X(contexts) X(regions) X(windows) X(linger_bytes) X(queues)	\
 	X(listeners) X(endpoints) X(messages) X(links) X(mrs)		\
 	X(queue_bytes) X(spaces) X(registrations) X(pinned_bytes)	\
-	X(leases_held) X(users)
+	X(leases_held) X(users) X(watches)
 
 #define XRMA_COUNTER_FIELD(name) unsigned long name;
 struct xrma_counters {

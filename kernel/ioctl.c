@@ -8,6 +8,7 @@
 #include "endpoint.h"
 #include "ioctl.h"
 #include "listener.h"
+#include "mm/watch.h"
 #include "mm/window.h"
 #include "rdma/rdma.h"
 
@@ -26,6 +27,11 @@ union xrma_args {
 	struct xrma_handle_args handle;
 	struct xrma_ep_info ep_info;
 	struct xrma_pin_args pin;
+	struct xrma_enter_args enter;
+	struct xrma_cancel_args cancel;
+	struct xrma_watcher_args watcher;
+	struct xrma_watch_args watch;
+	struct xrma_fired_args fired;
 };
 
 static int xrma_ioctl_info(struct xrma_ctx *ctx, union xrma_args *args)
@@ -177,6 +183,11 @@ static int xrma_ioctl_unpin(struct xrma_ctx *ctx, union xrma_args *args)
 	return xrma_plain_unpin(ctx, &args->pin);
 }
 
+static int xrma_ioctl_watcher(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_watcher_create(ctx->space, ctx->user, &args->watcher);
+}
+
 /* A struct that grows keeps its first size here, as @least. */
 static const struct xrma_ioctl {
 	int (*run)(struct xrma_ctx *ctx, union xrma_args *args);
@@ -203,6 +214,7 @@ static const struct xrma_ioctl {
 	XRMA_IOCTL(UNPIN, unpin, 40),
 	XRMA_IOCTL(DETACH, detach, 24),
 	XRMA_IOCTL(SHUTDOWN, shutdown, 8),
+	XRMA_IOCTL(WATCHER, watcher, 16),
 };
 
 static_assert(sizeof(struct xrma_key) == 64);
@@ -216,49 +228,72 @@ static bool xrma_ioctl_is_ours(unsigned int cmd)
 	return _IOC_TYPE(cmd) == XRMA_IOC_TYPE && _IOC_DIR(cmd) == (_IOC_READ | _IOC_WRITE);
 }
 
+static int xrma_ioctl_read(union xrma_args *args, unsigned int cmd, unsigned long arg,
+			   unsigned int size, unsigned int least)
+{
+	if (_IOC_SIZE(cmd) < least)
+		return -EINVAL;
+	return copy_struct_from_user(args, size, (void __user *)arg, _IOC_SIZE(cmd));
+}
+
+/* What was made belongs to its file even if its name is lost here. */
+static int xrma_ioctl_write(const union xrma_args *args, unsigned int cmd, unsigned long arg,
+			    unsigned int size)
+{
+	return copy_to_user((void __user *)arg, args, min(_IOC_SIZE(cmd), size)) ? -EFAULT : 0;
+}
+
 long xrma_ctx_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
-	unsigned int nr = _IOC_NR(cmd), size = _IOC_SIZE(cmd);
 	struct xrma_ctx *ctx = file->private_data;
-	void __user *uarg = (void __user *)arg;
 	const struct xrma_ioctl *ioctl;
+	unsigned int nr = _IOC_NR(cmd);
 	union xrma_args args;
-	int err;
 
 	if (!xrma_ioctl_is_ours(cmd) || nr >= ARRAY_SIZE(xrma_ioctls))
 		return -ENOTTY;
 	ioctl = &xrma_ioctls[array_index_nospec(nr, ARRAY_SIZE(xrma_ioctls))];
-	if (size < ioctl->least)
-		return -EINVAL;
-
-	err = xrma_ctx_check(ctx) ?: copy_struct_from_user(&args, ioctl->size, uarg, size) ?:
-	      ioctl->run(ctx, &args);
-	/* What was made belongs to the context even if its name is lost here. */
-	if (!err && copy_to_user(uarg, &args, min(size, ioctl->size)))
-		err = -EFAULT;
-	return err;
+	return xrma_ctx_check(ctx) ?: xrma_ioctl_read(&args, cmd, arg, ioctl->size, ioctl->least) ?:
+	       ioctl->run(ctx, &args) ?: xrma_ioctl_write(&args, cmd, arg, ioctl->size);
 }
 
 long xrma_queue_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct xrma_queue *queue = file->private_data;
-	void __user *uarg = (void __user *)arg;
-	unsigned int size = _IOC_SIZE(cmd);
-	struct xrma_cancel_args cancel;
-	struct xrma_enter_args enter;
-	int err;
+	int err = xrma_ctx_check(queue->ctx);
+	union xrma_args args;
 
-	if (!xrma_ioctl_is_ours(cmd))
-		return -ENOTTY;
-	err = size < 16 ? -EINVAL : xrma_ctx_check(queue->ctx);
-
-	switch (_IOC_NR(cmd)) {
+	switch (xrma_ioctl_is_ours(cmd) ? _IOC_NR(cmd) : 0) {
 	case _IOC_NR(XRMA_IOC_ENTER):
-		return err ?: copy_struct_from_user(&enter, sizeof(enter), uarg, size) ?:
-		       xrma_queue_enter(queue, &enter);
+		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.enter), 16) ?:
+		       xrma_queue_enter(queue, &args.enter);
 	case _IOC_NR(XRMA_IOC_CANCEL):
-		return err ?: copy_struct_from_user(&cancel, sizeof(cancel), uarg, size) ?:
-		       xrma_queue_cancel(queue, &cancel);
+		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.cancel), 16) ?:
+		       xrma_queue_cancel(queue, &args.cancel);
+	default:
+		return -ENOTTY;
+	}
+}
+
+long xrma_watcher_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct xrma_watcher *watcher = file->private_data;
+	int err = xrma_space_check(watcher->space);
+	union xrma_args args;
+
+	switch (xrma_ioctl_is_ours(cmd) ? _IOC_NR(cmd) : 0) {
+	case _IOC_NR(XRMA_IOC_WATCH):
+		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.watch), 32) ?:
+		       xrma_watch_add(watcher, &args.watch) ?:
+		       xrma_ioctl_write(&args, cmd, arg, sizeof(args.watch));
+	case _IOC_NR(XRMA_IOC_UNWATCH):
+		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.handle), 8) ?:
+		       args.handle.reserved ? -EINVAL :
+		       xrma_watch_remove(watcher, args.handle.handle);
+	case _IOC_NR(XRMA_IOC_FIRED):
+		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.fired), 264) ?:
+		       xrma_watch_list_fired(watcher, &args.fired) ?:
+		       xrma_ioctl_write(&args, cmd, arg, sizeof(args.fired));
 	default:
 		return -ENOTTY;
 	}

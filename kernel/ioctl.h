@@ -5,6 +5,7 @@
 #include <linux/fs.h>
 
 long xrma_ctx_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
+long xrma_watcher_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
 long xrma_queue_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
 
 #endif /* XRMA_IOCTL_H */

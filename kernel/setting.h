@@ -29,6 +29,7 @@
 	X(user_max_contexts, NUMBER, 4096, 0, INT_MAX)			\
 	X(user_max_regions, NUMBER, 262144, 0, INT_MAX)			\
 	X(user_max_windows, NUMBER, 1048576, 0, INT_MAX)		\
+	X(user_max_watches, NUMBER, 1048576, 0, INT_MAX)		\
 	X(user_max_linger_bytes, SIZE, SZ_1G, 0, S64_MAX)		\
 	X(user_max_queues, NUMBER, 4096, 0, INT_MAX)			\
 	X(user_max_queue_bytes, SIZE, SZ_1G, 0, S64_MAX)		\

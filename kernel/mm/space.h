@@ -162,6 +162,12 @@ int xrma_probe_begin(struct xrma_probe *probe, struct xrma_space *space,
 bool xrma_probe_enter(struct xrma_probe *probe);
 void xrma_probe_end(struct xrma_probe *probe);
 
+/* A descriptor is useless after fork or exec, or in whom it was passed to. */
+static inline int xrma_space_check(const struct xrma_space *space)
+{
+	return space->mm == current->mm ? 0 : -EBADFD;
+}
+
 static inline struct xrma_space *xrma_space_get(struct xrma_space *space)
 {
 	refcount_inc(&space->refs);

@@ -445,6 +445,44 @@ struct xrma_pin_args {
 	__u32 reserved;
 };
 
+/* Watches */
+
+/**
+ * struct xrma_watch_page - a watcher's read-only mapping; all zero in a forked child
+ * @ours: 1
+ * @fired: watches that have fired, and have not been removed
+ * @reserved: zero
+ * @slots: each keeps the value that WATCH gave until its watch fires or is removed
+ */
+struct xrma_watch_page {
+	__u32 ours;
+	__u32 fired;
+	__u32 reserved[14];
+	__u32 slots[];
+};
+
+struct xrma_watcher_args {
+	__u32 slots;			/* 0 for the default */
+	__u32 flags;
+	__s32 fd;			/* out */
+	__u32 map_size;			/* out */
+};
+
+struct xrma_watch_args {
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 user_data;
+	__u32 slot;			/* out */
+	__u32 value;			/* out; never zero */
+};
+
+/* The oldest of the watches that have fired. Each is listed until it is removed. */
+struct xrma_fired_args {
+	__u32 nr;			/* out */
+	__u32 reserved;
+	__aligned_u64 user_data[32];	/* out */
+};
+
 #define XRMA_CONFIG_ZCOPY	(1U << 0)  /* XRMA_F_ZCOPY on all operations */
 
 struct xrma_config_args {
@@ -474,9 +512,15 @@ struct xrma_config_args {
 #define XRMA_IOC_UNPIN		XRMA_IOC(0x0f, xrma_pin_args)
 #define XRMA_IOC_DETACH		XRMA_IOC(0x10, xrma_detach_args)
 #define XRMA_IOC_SHUTDOWN	XRMA_IOC(0x11, xrma_handle_args)
+#define XRMA_IOC_WATCHER	XRMA_IOC(0x12, xrma_watcher_args)
 
 /* On a queue. ENTER returns the number of operations that it took. */
 #define XRMA_IOC_ENTER		XRMA_IOC(0x40, xrma_enter_args)
 #define XRMA_IOC_CANCEL		XRMA_IOC(0x41, xrma_cancel_args)
+
+/* On a watcher */
+#define XRMA_IOC_WATCH		XRMA_IOC(0x50, xrma_watch_args)
+#define XRMA_IOC_UNWATCH	XRMA_IOC(0x51, xrma_handle_args)
+#define XRMA_IOC_FIRED		XRMA_IOC(0x52, xrma_fired_args)
 
 #endif /* _UAPI_LINUX_XRMA_H */
