@@ -5,9 +5,10 @@ xrma-y := $(addprefix kernel/, main.o setting.o counter.o user.o context.o ioctl
 	queue.o submit.o decode.o op.o options.o endpoint.o connect.o listener.o \
 	local.o message.o)
 xrma-y += $(addprefix kernel/mm/, space.o region.o pages.o cache.o copy.o window.o \
-	fault.o linger.o watch.o)
+	fault.o linger.o watch.o shrinker.o)
 xrma-y += $(addprefix kernel/rdma/, device.o dma.o route.o link.o qp.o cm.o oob.o \
 	sendq.o channel.o receive.o codec.o session.o post.o serve.o lease.o import.o \
 	transfer.o emulate.o plain.o rail.o)
+xrma-y += $(addprefix kernel/netlink/, family.o dump.o event.o)
 
-ccflags-y := -I$(src)/include
+ccflags-y := -I$(src)/include -I$(src)/kernel

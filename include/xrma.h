@@ -23,6 +23,7 @@ struct xrma_ctx;
 struct xrma_ep;
 struct xrma_listener;
 struct xrma_queue;
+struct xrma_watcher;
 
 /* Why this thread's last failed call failed */
 const char *xrma_error(void);
@@ -52,6 +53,29 @@ void *xrma_attach_at(struct xrma_ctx *ctx, const struct xrma_key *key, uint64_t 
 		     size_t len, unsigned int flags, void *addr);
 int xrma_detach(struct xrma_ctx *ctx, const void *addr);
 int xrma_attach_cache_limit(size_t idle_windows);
+
+/* Watches, for those who keep their own registrations */
+
+struct xrma_watch {
+	const uint32_t *slot;
+	uint32_t value;
+	uint32_t index;
+};
+
+struct xrma_watcher *xrma_watcher_create(struct xrma_ctx *ctx, unsigned int slots);
+void xrma_watcher_destroy(struct xrma_watcher *watcher);
+int xrma_watcher_fd(const struct xrma_watcher *watcher);
+const struct xrma_watch_page *xrma_watcher_page(const struct xrma_watcher *watcher);
+int xrma_watch(struct xrma_watcher *watcher, const void *addr, size_t len, uint64_t user_data,
+	       struct xrma_watch *watch);
+int xrma_unwatch(struct xrma_watcher *watcher, const struct xrma_watch *watch);
+int xrma_watcher_fired(struct xrma_watcher *watcher, uint64_t *user_data, unsigned int most);
+
+/* Whether the range may have other pages now than when the watch was set */
+static inline int xrma_watch_fired(const struct xrma_watch *watch)
+{
+	return __atomic_load_n(watch->slot, __ATOMIC_ACQUIRE) != watch->value;
+}
 
 /* Buffers. Any memory will do; these are for getting huge pages. */
 

@@ -9,6 +9,22 @@
 #include "listener.h"
 #include "mm/window.h"
 
+static DEFINE_XARRAY_ALLOC1(xrma_contexts);
+static u32 xrma_next_context;
+
+/* The first open context from @id on, with a reference */
+struct xrma_ctx *xrma_ctx_from(unsigned long id)
+{
+	struct xrma_ctx *ctx;
+
+	xa_lock(&xrma_contexts);
+	ctx = xa_find(&xrma_contexts, &id, ULONG_MAX, XA_PRESENT);
+	if (ctx)
+		xrma_ctx_get(ctx);
+	xa_unlock(&xrma_contexts);
+	return ctx;
+}
+
 void xrma_ctx_put(struct xrma_ctx *ctx)
 {
 	if (!refcount_dec_and_test(&ctx->refs))
@@ -16,6 +32,8 @@ void xrma_ctx_put(struct xrma_ctx *ctx)
 	xrma_space_put(ctx->space);
 	xrma_user_uncharge(ctx->user, contexts, 1);
 	xrma_user_put(ctx->user);
+	xa_destroy(&ctx->regions);
+	xa_destroy(&ctx->listeners);
 	xa_destroy(&ctx->queues);
 	xa_destroy(&ctx->eps);
 	kfree(ctx);
@@ -32,8 +50,7 @@ static int xrma_ctx_open(struct inode *inode, struct file *file)
 	if (!ctx)
 		return -ENOMEM;
 	refcount_set(&ctx->refs, 1);
-	spin_lock_init(&ctx->regions_lock);
-	INIT_LIST_HEAD(&ctx->regions);
+	xa_init_flags(&ctx->regions, XA_FLAGS_ALLOC1);
 	xa_init_flags(&ctx->queues, XA_FLAGS_ALLOC1);
 	xa_init_flags(&ctx->listeners, XA_FLAGS_ALLOC1);
 	xa_init_flags(&ctx->eps, XA_FLAGS_ALLOC1);
@@ -53,13 +70,19 @@ static int xrma_ctx_open(struct inode *inode, struct file *file)
 		err = PTR_ERR(ctx->attacher);
 		goto close_space;
 	}
+	if (xa_alloc_cyclic(&xrma_contexts, &ctx->id, NULL, xa_limit_31b, &xrma_next_context,
+			    GFP_KERNEL) < 0)
+		goto put_attacher;
 	ctx->own_queue = xrma_queue_alloc(ctx);
 	if (!ctx->own_queue)
-		goto put_attacher;
+		goto release_id;
+	xa_store(&xrma_contexts, ctx->id, ctx, GFP_NOWAIT);
 
 	file->private_data = ctx;
 	return nonseekable_open(inode, file);
 
+release_id:
+	xa_erase(&xrma_contexts, ctx->id);
 put_attacher:
 	fput(ctx->attacher);
 close_space:
@@ -74,20 +97,6 @@ free:
 	return err;
 }
 
-static struct xrma_region *xrma_ctx_take_region(struct xrma_ctx *ctx)
-{
-	struct xrma_region *region;
-
-	spin_lock(&ctx->regions_lock);
-	region = list_first_entry_or_null(&ctx->regions, struct xrma_region, list);
-	if (region) {
-		list_del_init(&region->list);
-		WRITE_ONCE(region->ctx, NULL);
-	}
-	spin_unlock(&ctx->regions_lock);
-	return region;
-}
-
 /*
  * Ends the context's listeners, endpoints and regions. If its user asks for that,
  * regions are revoked and operations are waited for. If the file is going, this
@@ -95,7 +104,6 @@ static struct xrma_region *xrma_ctx_take_region(struct xrma_ctx *ctx)
  */
 void xrma_ctx_empty(struct xrma_ctx *ctx, bool asked)
 {
-	struct xrma_region *region;
 	unsigned long id;
 	void *entry;
 
@@ -110,14 +118,16 @@ void xrma_ctx_empty(struct xrma_ctx *ctx, bool asked)
 		xrma_ep_close(ctx, id, asked);
 		cond_resched();
 	}
-	while ((region = xrma_ctx_take_region(ctx)))
-		xrma_region_end(region, asked);
+	xa_for_each(&ctx->regions, id, entry)
+		if (xa_cmpxchg(&ctx->regions, id, entry, NULL, 0) == entry)
+			xrma_region_end(entry, asked);
 }
 
 static int xrma_ctx_release(struct inode *inode, struct file *file)
 {
 	struct xrma_ctx *ctx = file->private_data;
 
+	xa_erase(&xrma_contexts, ctx->id);
 	xrma_ctx_empty(ctx, false);
 	xrma_queue_close(ctx->own_queue);
 	fput(ctx->attacher);

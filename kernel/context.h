@@ -11,41 +11,44 @@
 /**
  * struct xrma_ctx - an open /dev/xrma
  * @refs: the file's, and one for each queue, listener and endpoint
+ * @id: in the table of open contexts
  * @space: the only address space that may use it
  * @user: who is charged
  * @flags: XRMA_CONFIG_*
  * @closed: it takes no new endpoint
  * @attacher: the file behind its windows
  * @own_queue: has no rings; for blocking calls, and endpoints that name no queue
- * @regions_lock: protects @regions
  * @regions: its exports
  * @queues: by id
  * @listeners: by handle
  * @eps: by handle
  * @next_queue: handles are not reused soon, so that a stale one is an error
+ * @next_region: likewise
  * @next_listener: likewise
  * @next_ep: likewise
  */
 struct xrma_ctx {
 	refcount_t refs;
+	u32 id;
 	struct xrma_space *space;
 	struct xrma_user *user;
 	u32 flags;
 	bool closed;
 	struct file *attacher;
 	struct xrma_queue *own_queue;
-	spinlock_t regions_lock;
-	struct list_head regions;
+	struct xarray regions;
 	struct xarray queues;
 	struct xarray listeners;
 	struct xarray eps;
 	u32 next_queue;
+	u32 next_region;
 	u32 next_listener;
 	u32 next_ep;
 };
 
 extern const struct file_operations xrma_ctx_fops;
 
+struct xrma_ctx *xrma_ctx_from(unsigned long id);
 void xrma_ctx_empty(struct xrma_ctx *ctx, bool asked);
 void xrma_ctx_put(struct xrma_ctx *ctx);
 

@@ -12,29 +12,34 @@ struct xrma_counter_attr {
 	size_t offset;
 };
 
-static size_t xrma_counter_offset(struct device_attribute *attr)
+static size_t xrma_counter_offset(const struct attribute *attr)
 {
-	return container_of(attr, struct xrma_counter_attr, attr)->offset;
+	return container_of(attr, struct xrma_counter_attr, attr.attr)->offset;
 }
 
-static ssize_t xrma_counter_show(struct device *dev, struct device_attribute *attr,
-				 char *buf)
+ssize_t xrma_counter_emit(struct xrma_counters __percpu *counters, const struct attribute *attr,
+			  char *buf)
 {
 	unsigned long sum = 0;
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
-		void *counters = per_cpu_ptr(&xrma_counters, cpu);
+		void *own = per_cpu_ptr(counters, cpu);
 
-		sum += READ_ONCE(*(unsigned long *)(counters + xrma_counter_offset(attr)));
+		sum += READ_ONCE(*(unsigned long *)(own + xrma_counter_offset(attr)));
 	}
 	return sysfs_emit(buf, "%lu\n", sum);
+}
+
+static ssize_t xrma_counter_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return xrma_counter_emit(&xrma_counters, &attr->attr, buf);
 }
 
 static ssize_t xrma_object_show(struct device *dev, struct device_attribute *attr,
 				char *buf)
 {
-	atomic_long_t *count = (void *)&xrma_objects + xrma_counter_offset(attr);
+	atomic_long_t *count = (void *)&xrma_objects + xrma_counter_offset(&attr->attr);
 
 	return sysfs_emit(buf, "%ld\n", atomic_long_read(count));
 }
@@ -51,6 +56,11 @@ static struct attribute *xrma_counter_attrs[] = {
 	NULL
 };
 
+static struct attribute *xrma_device_counter_attrs[] = {
+	XRMA_DEVICE_COUNTERS(XRMA_EVENT_ATTR)
+	NULL
+};
+
 static struct attribute *xrma_object_attrs[] = {
 	XRMA_OBJECTS(XRMA_OBJECT_ATTR)
 	NULL
@@ -64,4 +74,9 @@ const struct attribute_group xrma_counter_group = {
 const struct attribute_group xrma_object_group = {
 	.name = "objects",
 	.attrs = xrma_object_attrs,
+};
+
+/* Shown by the device's own sysfs_ops */
+const struct attribute_group xrma_device_counter_group = {
+	.attrs = xrma_device_counter_attrs,
 };

@@ -15,7 +15,14 @@
 	X(work_requests) X(doorbells) X(enters) X(cm_connects)		\
 	X(links_lost) X(inline_bytes) X(zcopy_bytes) X(local_bytes)	\
 	X(emulated_bytes) X(zcopy_refusals) X(resolves_ahead)		\
-	X(watches_fired)
+	X(watches_fired) X(cache_shrunk)
+
+/* Those of them that each device counts too */
+#define XRMA_DEVICE_COUNTERS(X)						\
+	X(dma_maps) X(mr_registrations) X(resolves) X(resolves_served)	\
+	X(recalls) X(recall_timeouts) X(control_messages)		\
+	X(work_requests) X(doorbells) X(cm_connects) X(links_lost)	\
+	X(inline_bytes) X(zcopy_bytes) X(emulated_bytes)
 
 /* What exists now */
 #define XRMA_OBJECTS(X)							\
@@ -38,6 +45,10 @@ DECLARE_PER_CPU(struct xrma_counters, xrma_counters);
 extern struct xrma_objects xrma_objects;
 extern const struct attribute_group xrma_counter_group;
 extern const struct attribute_group xrma_object_group;
+extern const struct attribute_group xrma_device_counter_group;
+
+ssize_t xrma_counter_emit(struct xrma_counters __percpu *counters, const struct attribute *attr,
+			  char *buf);
 
 #define xrma_count_add(name, n) this_cpu_add(xrma_counters.name, n)
 #define xrma_count(name) xrma_count_add(name, 1)

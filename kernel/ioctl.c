@@ -73,17 +73,18 @@ static int xrma_ioctl_export(struct xrma_ctx *ctx, union xrma_args *args)
 	if (IS_ERR(region))
 		return PTR_ERR(region);
 	xrma_region_key(region, &export->key);
-	spin_lock(&ctx->regions_lock);
-	list_add(&region->list, &ctx->regions);
-	region->ctx = ctx;
-	spin_unlock(&ctx->regions_lock);
-	return 0;
+	WRITE_ONCE(region->ctx, ctx);
+	if (xa_alloc_cyclic(&ctx->regions, &region->handle, region, xa_limit_31b, &ctx->next_region,
+			    GFP_KERNEL_ACCOUNT) >= 0)
+		return 0;
+	xrma_region_end(region, true);
+	return -ENOMEM;
 }
 
 static int xrma_ioctl_revoke(struct xrma_ctx *ctx, union xrma_args *args)
 {
 	struct xrma_region *region;
-	int err;
+	int err = 0;
 
 	if (args->key.flags || args->key.reserved)
 		return -EINVAL;
@@ -91,17 +92,11 @@ static int xrma_ioctl_revoke(struct xrma_ctx *ctx, union xrma_args *args)
 	if (IS_ERR(region))
 		return PTR_ERR(region);
 
-	spin_lock(&ctx->regions_lock);
-	if (READ_ONCE(region->ctx) != ctx) {
+	if (READ_ONCE(region->ctx) != ctx)
 		err = -EPERM;
-	} else if (list_empty(&region->list)) {
+	else if (xa_cmpxchg(&ctx->regions, region->handle, region, NULL, 0) != region)
 		err = -EKEYREVOKED;
-	} else {
-		list_del_init(&region->list);
-		err = 0;
-	}
-	spin_unlock(&ctx->regions_lock);
-	if (!err)
+	else
 		xrma_region_end(region, true);
 	xrma_region_put(region);
 	return err;

@@ -4,8 +4,13 @@
 #include <linux/module.h>
 
 #include "context.h"
+#include "mm/cache.h"
 #include "mm/window.h"
+#include "netlink/netlink.h"
 #include "rdma/rdma.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
 
 static const struct attribute_group *xrma_groups[] = {
 	&xrma_setting_group,
@@ -41,11 +46,26 @@ static int __init xrma_init(void)
 	err = xrma_rdma_init();
 	if (err)
 		goto exit_user;
-	err = misc_register(&xrma_misc);
+	err = xrma_shrinker_init();
 	if (err)
 		goto exit_rdma;
+	err = xrma_netlink_init();
+	if (err)
+		goto exit_shrinker;
+	err = misc_register(&xrma_misc);
+	if (err)
+		goto exit_netlink;
+	err = xrma_devices_init(&xrma_misc.this_device->kobj);
+	if (err)
+		goto deregister;
 	return 0;
 
+deregister:
+	misc_deregister(&xrma_misc);
+exit_netlink:
+	xrma_netlink_exit();
+exit_shrinker:
+	xrma_shrinker_exit();
 exit_rdma:
 	xrma_rdma_exit();
 exit_user:
@@ -59,7 +79,10 @@ exit_region:
 
 static void __exit xrma_exit(void)
 {
+	xrma_devices_exit();
 	misc_deregister(&xrma_misc);
+	xrma_netlink_exit();
+	xrma_shrinker_exit();
 	xrma_rdma_exit();
 	xrma_user_exit();
 	mmu_notifier_synchronize();

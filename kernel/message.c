@@ -12,6 +12,7 @@
 
 #include "message.h"
 #include "mm/pages.h"
+#include "rdma/rdma.h"
 
 struct xrma_message {
 	struct xrma_ep *ep;
@@ -84,7 +85,7 @@ static int xrma_message_check_buffer(struct xrma_op *op, size_t len, bool write)
 		if (err)
 			return err;
 		op->paths = XRMA_PATH_EMULATED;
-		xrma_count_add(emulated_bytes, len);
+		xrma_count_emulated(op->ep, len);
 	} else if (!len || xrma_pages_ordinary(op->only.addr, len)) {
 		return 0;
 	}

@@ -4,7 +4,9 @@
 
 #include "endpoint.h"
 #include "message.h"
+#include "netlink/netlink.h"
 #include "rdma/rdma.h"
+#include "trace.h"
 
 static void xrma_op_fail(struct xrma_op *op, int err)
 {
@@ -78,13 +80,17 @@ void xrma_op_give_up(struct xrma_op *op, int err)
 /* Asks whether the CPU may do what zero-copy cannot, for @cause. */
 int xrma_op_emulate(struct xrma_op *op, u8 cause)
 {
+	int err = op->device ? -EOPNOTSUPP : op->zcopy ? -EMEDIUMTYPE : 0;
+	bool first = !op->cause;
+
 	op->cause = cause;
-	if (op->device)
-		return -EOPNOTSUPP;
-	if (!op->zcopy)
-		return 0;
-	xrma_count(zcopy_refusals);
-	return -EMEDIUMTYPE;
+	if (first) {
+		trace_xrma_fallback(op->ep->handle, op->opcode, xrma_op_length(op), cause, err);
+		xrma_report_fallback(op, err);
+	}
+	if (err == -EMEDIUMTYPE)
+		xrma_count(zcopy_refusals);
+	return err;
 }
 
 static void xrma_op_expire(struct work_struct *work)
@@ -108,7 +114,7 @@ static void xrma_op_complete(struct xrma_op *op)
 	if (!cqe->status || cqe->status == -EMSGSIZE)
 		cqe->value = op->result;
 	else if (cqe->status == -EMEDIUMTYPE)
-		cqe->value = op->result ?: op->only.length;
+		cqe->value = xrma_op_length(op);
 	cqe->paths = op->paths;
 	cqe->cause = op->cause;
 	if (op->ep)

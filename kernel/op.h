@@ -187,6 +187,12 @@ static inline bool xrma_op_is_prefetch(const struct xrma_op *op)
 	return op->opcode == XRMA_OP_PREFETCH_PUT || op->opcode == XRMA_OP_PREFETCH_GET;
 }
 
+/* Bytes in all its parts */
+static inline u64 xrma_op_length(const struct xrma_op *op)
+{
+	return xrma_op_is_atomic(op) ? op->only.length : op->result;
+}
+
 static inline u32 xrma_op_rights(const struct xrma_op *op)
 {
 	return xrma_op_is_atomic(op) ? XRMA_RIGHTS : op->write ? XRMA_WRITE : XRMA_READ;

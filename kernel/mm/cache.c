@@ -11,11 +11,14 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "../trace.h"
 #include "../user.h"
 #include "cache.h"
 
 /* How far the hand looks for an entry that has not been hit, before it takes any */
 #define XRMA_CACHE_SCAN 64
+
+atomic_long_t xrma_cache_evictable;
 
 static struct xrma_reg *xrma_reg_of(struct xrma_span *span)
 {
@@ -104,10 +107,12 @@ static void xrma_reg_file(struct xrma_reg *reg)
 		list_add_tail(&reg->lru, &cache->lru);
 		cache->bytes += xrma_reg_size(reg);
 		cache->entries++;
+		atomic_long_inc(&xrma_cache_evictable);
 	} else if (!evictable && !list_empty(&reg->lru)) {
 		list_del_init(&reg->lru);
 		cache->bytes -= xrma_reg_size(reg);
 		cache->entries--;
+		atomic_long_dec(&xrma_cache_evictable);
 	}
 }
 
@@ -137,6 +142,7 @@ static void xrma_reg_invalidate(struct xrma_range *range, unsigned long start, u
 	spin_lock(&reg->space->lock);
 	if (reg->live) {
 		xrma_count(cache_invalidations);
+		trace_xrma_cache_invalidate(reg->space->id, reg->span.start, reg->span.end);
 		xrma_reg_retire(reg);
 	}
 	spin_unlock(&reg->space->lock);
@@ -151,6 +157,13 @@ static const struct xrma_range_ops xrma_reg_ops = {
 	.invalidate = xrma_reg_invalidate,
 	.release = xrma_reg_release,
 };
+
+static void xrma_reg_evict(struct xrma_reg *reg)
+{
+	xrma_count(cache_evictions);
+	trace_xrma_cache_evict(reg->space->id, reg->span.start, reg->span.end);
+	xrma_reg_retire(reg);
+}
 
 /* A hit only sets a flag, so the order is approximated as by a clock. */
 static bool xrma_cache_evict(struct xrma_space *space)
@@ -169,9 +182,31 @@ static bool xrma_cache_evict(struct xrma_space *space)
 		WRITE_ONCE(reg->used, false);
 		list_rotate_left(lru);
 	}
-	xrma_count(cache_evictions);
-	xrma_reg_retire(reg);
+	xrma_reg_evict(reg);
 	return true;
+}
+
+/* Moves the hand over @nr entries, and returns how many of them were idle and have gone. */
+unsigned long xrma_cache_shrink(struct xrma_space *space, unsigned long nr)
+{
+	struct list_head *lru = &space->cache.lru;
+	unsigned long freed = 0;
+
+	spin_lock(&space->lock);
+	for (nr = min(nr, space->cache.entries); nr && !list_empty(lru); nr--) {
+		struct xrma_reg *reg = list_first_entry(lru, struct xrma_reg, lru);
+
+		if (READ_ONCE(reg->used)) {
+			WRITE_ONCE(reg->used, false);
+			list_rotate_left(lru);
+		} else {
+			xrma_reg_evict(reg);
+			freed++;
+		}
+	}
+	spin_unlock(&space->lock);
+	xrma_count_add(cache_shrunk, freed);
+	return freed;
 }
 
 /* Makes room for one more entry of @bytes, or for none. */
@@ -242,6 +277,19 @@ int xrma_cache_charge(struct xrma_space *space, unsigned long bytes, bool wait)
 		if (left <= 0)
 			return left ? -EINTR : -XRMA_EMEMLOCK;
 	}
+}
+
+/* The first registration that ends after @addr, with a reference. This is no hit. */
+struct xrma_reg *xrma_cache_from(struct xrma_space *space, unsigned long addr)
+{
+	struct xrma_reg *reg;
+
+	spin_lock(&space->lock);
+	reg = xrma_reg_of(xrma_span_from(&space->cache.index, 0, addr));
+	if (reg)
+		refcount_inc(&reg->refs);
+	spin_unlock(&space->lock);
+	return reg;
 }
 
 /* Takes no lock. The result may stop being live at any time after. */
@@ -418,6 +466,7 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 	if (!err) {
 		xrma_cache_uncharge(space, (nr - got) << PAGE_SHIFT);
 		xrma_count(pins);
+		trace_xrma_cache_pin(space->id, reg->span.start, reg->span.end);
 		return reg;
 	}
 

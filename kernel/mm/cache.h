@@ -88,6 +88,10 @@ struct xrma_want {
 	unsigned int flags;
 };
 
+/* Entries that may be evicted, in all spaces */
+extern atomic_long_t xrma_cache_evictable;
+
+struct xrma_reg *xrma_cache_from(struct xrma_space *space, unsigned long addr);
 struct xrma_reg *xrma_cache_find(struct xrma_space *space, unsigned long addr, bool write);
 struct xrma_reg *xrma_cache_get(struct xrma_space *space, const struct xrma_want *want);
 u64 xrma_cache_share(struct xrma_space *space);
@@ -96,9 +100,13 @@ int xrma_cache_keep(struct xrma_space *space, struct interval_tree_node *keep,
 void xrma_cache_unkeep(struct xrma_space *space, struct interval_tree_node *keep);
 void xrma_cache_trim(struct xrma_space *space);
 void xrma_cache_trim_all(void);
+unsigned long xrma_cache_shrink(struct xrma_space *space, unsigned long nr);
 int xrma_cache_charge(struct xrma_space *space, unsigned long bytes, bool wait);
 void xrma_cache_uncharge(struct xrma_space *space, unsigned long bytes);
 void xrma_reg_put(struct xrma_reg *reg);
+
+int xrma_shrinker_init(void);
+void xrma_shrinker_exit(void);
 
 static inline unsigned long xrma_reg_size(const struct xrma_reg *reg)
 {

@@ -12,6 +12,7 @@
 #include <linux/slab.h>
 
 #include "../compat.h"
+#include "../trace.h"
 #include "../user.h"
 #include "pages.h"
 #include "window.h"
@@ -406,6 +407,7 @@ static vm_fault_t xrma_fault(struct vm_fault *vmf, bool huge)
 		.write = vmf->flags & FAULT_FLAG_WRITE,
 		.huge = huge,
 	};
+	unsigned long source = xrma_window_source(vma, vmf->address);
 	struct mm_struct *mm = fill.owner->mm;
 	unsigned long block;
 	vm_fault_t ret = 0;
@@ -428,6 +430,7 @@ static vm_fault_t xrma_fault(struct vm_fault *vmf, bool huge)
 	if (!ret)
 		ret = xrma_fault_orphan(&fill);
 	kfree(fill.pages);
+	trace_xrma_fault(vmf->address, source, fill.write, (__force unsigned int)ret);
 	return ret;
 }
 

@@ -22,7 +22,7 @@ struct xrma_name {
  * @name: its id and secret
  * @refs: references
  * @ctx: the context that may revoke it; only compared
- * @list: in that context
+ * @handle: in that context
  * @space: the owner
  * @user: who is charged
  * @start: first byte
@@ -41,7 +41,7 @@ struct xrma_region {
 	struct xrma_name name;
 	refcount_t refs;
 	const struct xrma_ctx *ctx;
-	struct list_head list;
+	u32 handle;
 	struct xrma_space *space;
 	struct xrma_user *user;
 	unsigned long start;

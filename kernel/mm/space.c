@@ -9,10 +9,12 @@
  * seen by every invalidation that concerns it.
  */
 #include <linux/hashtable.h>
+#include <linux/nsproxy.h>
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
+#include <net/net_namespace.h>
 
 #include "../compat.h"
 #include "cache.h"
@@ -396,7 +398,7 @@ static struct xrma_space *xrma_space_alloc(void)
 	refcount_set(&space->refs, 1);
 	space->mm = current->mm;
 	space->arm_job.run = xrma_space_arm_job;
-	space->id = get_random_u64();
+	space->id = get_random_u64() >> 1;
 	space->on_start.ops = &xrma_space_start_ops;
 	space->on_end.ops = &xrma_space_end_ops;
 	spin_lock_init(&space->lock);
@@ -435,6 +437,8 @@ struct xrma_space *xrma_space_open(void)
 	spin_lock(&space->lock);
 	space->contexts++;
 	space->exec_id = current->self_exec_id;
+	space->uid = current_uid();
+	space->net_cookie = current->nsproxy->net_ns->net_cookie;
 	swap(space->tgid, tgid);
 	spin_unlock(&space->lock);
 	put_pid(tgid);
@@ -471,23 +475,34 @@ void xrma_space_put(struct xrma_space *space)
 	mmdrop(mm);
 }
 
+/* The first space from @cursor on, with a reference. Moves @cursor to it. */
+struct xrma_space *xrma_space_from(struct xrma_space_cursor *cursor)
+{
+	struct xrma_space *space, *first = NULL;
+
+	spin_lock(&xrma_spaces_lock);
+	for (; cursor->bucket < HASH_SIZE(xrma_spaces); cursor->bucket++, cursor->id = 0) {
+		hlist_for_each_entry(space, &xrma_spaces[cursor->bucket], node)
+			if (space->id >= cursor->id && (!first || space->id < first->id))
+				first = space;
+		if (first) {
+			cursor->id = xrma_space_get(first)->id;
+			break;
+		}
+	}
+	spin_unlock(&xrma_spaces_lock);
+	return first;
+}
+
 /* @fn may sleep. */
 void xrma_space_for_each(void (*fn)(struct xrma_space *space, void *arg), void *arg)
 {
-	struct xrma_space *space, *prev = NULL;
-	int bucket;
+	struct xrma_space_cursor cursor = {};
+	struct xrma_space *space;
 
-	spin_lock(&xrma_spaces_lock);
-	hash_for_each(xrma_spaces, bucket, space, node) {
-		xrma_space_get(space);
-		spin_unlock(&xrma_spaces_lock);
-		if (prev)
-			xrma_space_put(prev);
-		prev = space;
+	for (; (space = xrma_space_from(&cursor)); cursor.id++) {
 		fn(space, arg);
-		spin_lock(&xrma_spaces_lock);
+		xrma_space_put(space);
+		cond_resched();
 	}
-	spin_unlock(&xrma_spaces_lock);
-	if (prev)
-		xrma_space_put(prev);
 }

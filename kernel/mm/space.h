@@ -103,6 +103,8 @@ struct xrma_cache {
  * @lock: protects the rest
  * @tgid: whose limits and capabilities apply to work done for peers
  * @exec_id: unless it has called exec since
+ * @uid: who may see its windows and registrations; like @tgid, its last opener
+ * @net_cookie: and from where
  * @dead: the process has exited, or been chosen by the OOM killer
  * @contexts: open ones
  * @ranges: what depends on its pages
@@ -130,6 +132,8 @@ struct xrma_space {
 	spinlock_t lock;
 	struct pid *tgid;
 	u64 exec_id;
+	kuid_t uid;
+	u64 net_cookie;
 	bool dead;
 	unsigned int contexts;
 	struct rb_root_cached ranges;
@@ -143,6 +147,12 @@ struct xrma_space {
 	struct xrma_cache cache;
 };
 
+/* A place in the table of spaces; zero is before the first */
+struct xrma_space_cursor {
+	unsigned long bucket;
+	u64 id;
+};
+
 struct xrma_space *xrma_space_open(void);
 void xrma_space_close(struct xrma_space *space);
 void xrma_space_put(struct xrma_space *space);
@@ -151,6 +161,7 @@ bool xrma_space_changing(struct xrma_space *space, unsigned long start, unsigned
 void xrma_space_quiesce(struct xrma_space *space, unsigned long start, unsigned long end);
 void xrma_space_withdraw(struct xrma_space *space, unsigned long start, unsigned long end,
 			 struct xrma_region *region, bool exit);
+struct xrma_space *xrma_space_from(struct xrma_space_cursor *cursor);
 void xrma_space_for_each(void (*fn)(struct xrma_space *space, void *arg), void *arg);
 
 void xrma_range_add(struct xrma_space *space, struct xrma_range *range,

@@ -138,7 +138,7 @@ static void xrma_channel_send_one(struct xrma_link *link, u8 type)
 		len = xrma_channel_fill_call(link, header);
 	xrma_channel_post(link, buffer, sizeof(*header) + len)->reg_wrs =
 		link->sendq.reg_wrs - reg_wrs;
-	xrma_count(control_messages);
+	xrma_device_count(link->device, control_messages);
 }
 
 /* A plain peer gets an operation's bytes alone, and does not reply. */

@@ -71,7 +71,7 @@ static int xrma_cm_request(struct xrma_link *link)
 	if (err)
 		return err;
 	xrma_cm_params(link, &params, &hello);
-	xrma_count(cm_connects);
+	xrma_device_count(link->device, cm_connects);
 	return rdma_connect_locked(link->cm_id, &params);
 }
 

@@ -3,6 +3,7 @@
 #include <linux/cred.h>
 #include <linux/debugfs.h>
 
+#include "../netlink/netlink.h"
 #include "link.h"
 
 DECLARE_RWSEM(xrma_devices_lock);
@@ -13,6 +14,7 @@ struct workqueue_struct *xrma_poll_wq;
 u32 xrma_inject_inline_limit = U32_MAX;
 
 static struct ib_client xrma_client;
+static struct kobject *xrma_devices_dir;
 static struct dentry *xrma_debugfs;
 
 bool xrma_rdma_permitted(void)
@@ -35,15 +37,38 @@ struct xrma_device *xrma_device_of(struct ib_device *ib)
 	return NULL;
 }
 
-void xrma_device_put(struct xrma_device *device)
+static void xrma_device_release(struct kobject *kobj)
 {
-	if (refcount_dec_and_test(&device->refs))
-		kfree(device);
+	struct xrma_device *device = container_of(kobj, struct xrma_device, kobj);
+
+	free_percpu(device->counters);
+	kfree(device);
 }
+
+static ssize_t xrma_device_show(struct kobject *kobj, struct attribute *attr, char *buf)
+{
+	return xrma_counter_emit(container_of(kobj, struct xrma_device, kobj)->counters, attr, buf);
+}
+
+static const struct sysfs_ops xrma_device_sysfs_ops = {
+	.show = xrma_device_show,
+};
+
+static const struct attribute_group *xrma_device_groups[] = {
+	&xrma_device_counter_group,
+	NULL
+};
+
+static const struct kobj_type xrma_device_type = {
+	.release = xrma_device_release,
+	.sysfs_ops = &xrma_device_sysfs_ops,
+	.default_groups = xrma_device_groups,
+};
 
 static int xrma_device_add(struct ib_device *ib)
 {
 	struct xrma_device *device;
+	int err;
 
 	if (!(ib->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
 	    ib->attrs.max_fast_reg_page_list_len < 2)
@@ -51,7 +76,14 @@ static int xrma_device_add(struct ib_device *ib)
 	device = kzalloc(sizeof(*device), GFP_KERNEL);
 	if (!device)
 		return -ENOMEM;
-	refcount_set(&device->refs, 1);
+	kobject_init(&device->kobj, &xrma_device_type);
+	device->counters = alloc_percpu(struct xrma_counters);
+	err = !device->counters ? -ENOMEM :
+	      kobject_add(&device->kobj, xrma_devices_dir, "%s", dev_name(&ib->dev));
+	if (err) {
+		xrma_device_put(device);
+		return err;
+	}
 	device->ib = ib;
 	device->max_segment = max_t(unsigned int, ib_dma_max_seg_size(ib), PAGE_SIZE);
 	mutex_init(&device->lock);
@@ -73,31 +105,54 @@ static void xrma_device_remove(struct ib_device *ib, void *data)
 	list_del(&device->list);
 	up_write(&xrma_devices_lock);
 
+	kobject_del(&device->kobj);
+	xrma_report_device_lost(ib);
 	xrma_link_fail_all(device);
 	wait_var_event(&device->links, !atomic_read(&device->links));
 	xrma_dma_unmap_all(device);
 	xrma_device_put(device);
 }
 
+static void xrma_device_rename(struct ib_device *ib, void *data)
+{
+	struct xrma_device *device = data;
+
+	if (kobject_rename(&device->kobj, dev_name(&ib->dev)))
+		dev_warn(&ib->dev, "xrma's counters keep the old name\n");
+}
+
 static struct ib_client xrma_client = {
 	.name = KBUILD_MODNAME,
 	.add = xrma_device_add,
 	.remove = xrma_device_remove,
+	.rename = xrma_device_rename,
 };
 
-int __init xrma_rdma_init(void)
+int __init xrma_devices_init(struct kobject *parent)
 {
 	int err;
 
+	xrma_devices_dir = kobject_create_and_add("devices", parent);
+	if (!xrma_devices_dir)
+		return -ENOMEM;
+	err = ib_register_client(&xrma_client);
+	if (err)
+		kobject_put(xrma_devices_dir);
+	return err;
+}
+
+void xrma_devices_exit(void)
+{
+	ib_unregister_client(&xrma_client);
+	kobject_put(xrma_devices_dir);
+}
+
+int __init xrma_rdma_init(void)
+{
 	/* A process that waits for a recall may be what holds memory up. */
 	xrma_poll_wq = alloc_workqueue("xrma_poll", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	if (!xrma_poll_wq)
 		return -ENOMEM;
-	err = ib_register_client(&xrma_client);
-	if (err) {
-		destroy_workqueue(xrma_poll_wq);
-		return err;
-	}
 	xrma_debugfs = debugfs_create_dir(KBUILD_MODNAME, NULL);
 	debugfs_create_u32("inline_limit", 0600, xrma_debugfs, &xrma_inject_inline_limit);
 	return 0;
@@ -106,7 +161,6 @@ int __init xrma_rdma_init(void)
 void xrma_rdma_exit(void)
 {
 	debugfs_remove(xrma_debugfs);
-	ib_unregister_client(&xrma_client);
 	xrma_link_fail_all(NULL);
 	while (atomic_long_read(&xrma_objects.links))
 		schedule_timeout_uninterruptible(1);

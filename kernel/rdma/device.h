@@ -10,8 +10,9 @@
 /**
  * struct xrma_device - an RDMA device that xrma can use
  * @list: in xrma_devices
- * @refs: keeps this struct; @ib is kept by being in @links or @maps
+ * @kobj: its directory in sysfs, and its references; @ib is kept by being in @links or @maps
  * @ib: the device
+ * @counters: its share of XRMA_DEVICE_COUNTERS
  * @max_segment: of a scatterlist
  * @gone: it takes no new mapping; under @lock
  * @links: that have not let go of it
@@ -20,8 +21,9 @@
  */
 struct xrma_device {
 	struct list_head list;
-	refcount_t refs;
+	struct kobject kobj;
 	struct ib_device *ib;
+	struct xrma_counters __percpu *counters;
 	unsigned int max_segment;
 	bool gone;
 	atomic_t links;
@@ -60,7 +62,6 @@ extern u32 xrma_inject_inline_limit;
 
 /* device.c */
 struct xrma_device *xrma_device_of(struct ib_device *ib);
-void xrma_device_put(struct xrma_device *device);
 
 /* dma.c */
 struct xrma_dma *xrma_dma_create(struct xrma_device *device, struct page **pages,
@@ -83,6 +84,26 @@ int xrma_route_find(struct net *net, const struct xrma_options *options,
 		    const struct xrma_sockaddr *peer, struct xrma_route *route);
 int xrma_route_path(struct net *net, const struct ib_gid_attr *gid,
 		    const struct xrma_qp_address *peer, struct rdma_ah_attr *ah);
+
+#define xrma_device_count_add(device, name, n)			\
+	do {							\
+		unsigned long __n = (n);			\
+								\
+		xrma_count_add(name, __n);			\
+		this_cpu_add((device)->counters->name, __n);	\
+	} while (0)
+#define xrma_device_count(device, name) xrma_device_count_add(device, name, 1)
+
+static inline struct xrma_device *xrma_device_get(struct xrma_device *device)
+{
+	kobject_get(&device->kobj);
+	return device;
+}
+
+static inline void xrma_device_put(struct xrma_device *device)
+{
+	kobject_put(&device->kobj);
+}
 
 static inline struct xrma_dma *xrma_dma_find(const struct xrma_reg *reg,
 					     const struct xrma_device *device)

@@ -89,8 +89,7 @@ struct xrma_dma *xrma_dma_create(struct xrma_device *device, struct page **pages
 		return ERR_PTR(-ENOMEM);
 	}
 	dma->map = (struct xrma_reg_map) { .owner = device, .release = xrma_dma_release };
-	dma->device = device;
-	refcount_inc(&device->refs);
+	dma->device = xrma_device_get(device);
 	INIT_LIST_HEAD(&dma->list);
 	dma->table = table;
 	dma->direction = write ? DMA_BIDIRECTIONAL : DMA_TO_DEVICE;
@@ -109,7 +108,7 @@ struct xrma_dma *xrma_dma_create(struct xrma_device *device, struct page **pages
 		xrma_dma_destroy(dma);
 		return ERR_PTR(err);
 	}
-	xrma_count(dma_maps);
+	xrma_device_count(device, dma_maps);
 	return dma;
 }
 
@@ -229,6 +228,6 @@ struct ib_mr *xrma_dma_mr(const struct xrma_dma *dma, struct ib_pd *pd, u32 offs
 	/* A DMA address would tell the peer about this host's memory. */
 	mr->iova = page_size + skew;
 	ib_update_fast_reg_key(mr, get_random_u8());
-	xrma_count(mr_registrations);
+	xrma_device_count(dma->device, mr_registrations);
 	return mr;
 }

@@ -24,6 +24,17 @@ u32 xrma_op_timeout_ms(const struct xrma_op *op)
 	return min(most, jiffies_to_msecs(max_t(long, op->deadline - jiffies, 1)));
 }
 
+void xrma_count_emulated(struct xrma_ep *ep, size_t len)
+{
+	struct xrma_link *link = xrma_ep_link(ep);
+
+	/* A send can be packed while its endpoint is still connecting. */
+	if (link)
+		xrma_device_count_add(link->device, emulated_bytes, len);
+	else
+		xrma_count_add(emulated_bytes, len);
+}
+
 static size_t xrma_access_fill(struct xrma_call *call, void *body)
 {
 	struct xrma_access *access = container_of(call, struct xrma_access, call);
@@ -148,7 +159,7 @@ int xrma_emulate_piece(struct xrma_op *op, struct xrma_runner *runner)
 		xrma_op_hold(op);
 		op->moved += len;
 		op->paths |= XRMA_PATH_EMULATED;
-		xrma_count_add(emulated_bytes, len);
+		xrma_device_count_add(link->device, emulated_bytes, len);
 		xrma_channel_queue(link, &access->call);
 		xrma_channel_send(link);
 	}

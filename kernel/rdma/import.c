@@ -281,7 +281,7 @@ static void xrma_resolve_send(struct xrma_resolve *resolve, struct xrma_op *op)
 	list_add_tail(&resolve->list, &link->resolves);
 	xrma_channel_queue(link, &resolve->call);
 	xrma_channel_send(link);
-	xrma_count(resolves);
+	xrma_device_count(link->device, resolves);
 }
 
 /* Sees to it that a lease for @op's next byte is being asked for, and parks it if @wait. */

@@ -9,6 +9,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include "../trace.h"
 #include "link.h"
 
 /* Slow answers in a row after which a peer is dropped */
@@ -36,6 +37,10 @@ struct xrma_lease {
 	struct xrma_wire_lease wire;
 };
 
+#define xrma_lease_trace(event, lease)							\
+	trace_xrma_lease_##event((lease)->link->id, le32_to_cpu((lease)->wire.id),	\
+				 (lease)->range.node.start, (lease)->range.node.last)
+
 /* The peer gets most of the time. The rest is for taking its link away. */
 static unsigned long xrma_lease_patience(void)
 {
@@ -47,6 +52,7 @@ static void xrma_lease_end(struct xrma_lease *lease)
 	struct xrma_link *link = lease->link;
 
 	lockdep_assert_held(&link->lock);
+	xrma_lease_trace(end, lease);
 	WRITE_ONCE(lease->state, XRMA_LEASE_GONE);
 	list_move_tail(&lease->list, &link->to_release);
 	if (!link->stopped)
@@ -69,7 +75,8 @@ static void __xrma_lease_recall(struct xrma_lease *lease)
 	lease->recalled = jiffies;
 	list_move_tail(&lease->list, &link->to_recall);
 	xrma_link_kick(link);
-	xrma_count(recalls);
+	xrma_device_count(link->device, recalls);
+	xrma_lease_trace(recall, lease);
 }
 
 static void xrma_lease_recall(struct xrma_lease *lease)
@@ -131,7 +138,7 @@ void xrma_lease_timer(struct work_struct *work)
 		if (left > 0) {
 			queue_delayed_work(xrma_wq, &link->recall_timer, left);
 		} else {
-			xrma_count(recall_timeouts);
+			WRITE_ONCE(link->silent, true);
 			xrma_link_fail(link, -ETIMEDOUT);
 		}
 	}
@@ -259,6 +266,7 @@ size_t xrma_lease_grant(struct xrma_serve *serve, void *body)
 		xrma_sendq_reg(link, lease->mr, xrma_mr_access(lease->wire.rights));
 		link->sendq.reg_wrs++;
 		grant->leases[nr++] = lease->wire;
+		xrma_lease_trace(grant, lease);
 		lease->state = XRMA_LEASE_HELD;
 		list_move_tail(&lease->list, &link->held);
 	}
@@ -519,7 +527,7 @@ int xrma_lease_resolve(struct xrma_serve *serve)
 	if (grantor->nr)
 		err = 0;
 	kfree(grantor);
-	xrma_count(resolves_served);
+	xrma_device_count(serve->link->device, resolves_served);
 
 	grant.cause = err == -XRMA_EUNPINNABLE ? XRMA_CAUSE_UNPINNABLE :
 		      err == -XRMA_EMEMLOCK ? XRMA_CAUSE_MEMLOCK :

@@ -5,6 +5,7 @@
 #include <rdma/ib_cache.h>
 
 #include "../address.h"
+#include "../netlink/netlink.h"
 #include "link.h"
 
 #define XRMA_TICK		(HZ / 4)
@@ -16,7 +17,7 @@ static LIST_HEAD(xrma_links);
 static DEFINE_SPINLOCK(xrma_links_lock);
 /* Makes those who connect at once wait for one link, rather than make one each */
 static DEFINE_MUTEX(xrma_share_lock);
-static atomic64_t xrma_last_link;
+static u64 xrma_last_link;
 
 void xrma_link_put(struct xrma_link *link)
 {
@@ -51,9 +52,26 @@ void xrma_link_fail_all(const struct xrma_device *device)
 	spin_unlock(&xrma_links_lock);
 }
 
+/* In the order of their ids, until @fn, which may not sleep, fails */
+int xrma_link_for_each(int (*fn)(const struct xrma_link *link, void *arg), void *arg)
+{
+	struct xrma_link *link;
+	int err = 0;
+
+	spin_lock(&xrma_links_lock);
+	list_for_each_entry(link, &xrma_links, list) {
+		err = fn(link, arg);
+		if (err)
+			break;
+	}
+	spin_unlock(&xrma_links_lock);
+	return err;
+}
+
 static void xrma_link_teardown(struct work_struct *work)
 {
 	struct xrma_link *link = container_of(work, struct xrma_link, teardown_work);
+	bool lost;
 
 	spin_lock(&xrma_links_lock);
 	list_del(&link->list);
@@ -64,10 +82,17 @@ static void xrma_link_teardown(struct work_struct *work)
 		xrma_qp_stop(link);
 	spin_lock(&link->lock);
 	link->stopped = true;
-	if (link->up && link->nr_eps)
-		xrma_count(links_lost);
+	lost = link->up && link->nr_eps;
 	spin_unlock(&link->lock);
 	wake_up_all(&link->wait);
+	if (READ_ONCE(link->silent)) {
+		xrma_device_count(link->device, recall_timeouts);
+		xrma_report_link(link, XRMA_CMD_RECALL_TIMEOUT);
+	}
+	if (lost) {
+		xrma_device_count(link->device, links_lost);
+		xrma_report_link(link, XRMA_CMD_LINK_LOST);
+	}
 	cancel_work_sync(&link->recv_work);
 	cancel_work_sync(&link->send_work);
 	cancel_delayed_work_sync(&link->tick);
@@ -238,7 +263,6 @@ struct xrma_link *xrma_link_create(const struct xrma_realm *realm,
 	}
 	xrma_link_init(link);
 	refcount_set(&link->refs, 2);
-	link->id = atomic64_inc_return(&xrma_last_link);
 	xrma_realm_copy(&link->realm, realm);
 	link->options = *options;
 	link->active = target;
@@ -251,6 +275,7 @@ struct xrma_link *xrma_link_create(const struct xrma_realm *realm,
 	get_random_bytes(link->nonce, sizeof(link->nonce));
 
 	spin_lock(&xrma_links_lock);
+	link->id = ++xrma_last_link;
 	list_add_tail(&link->list, &xrma_links);
 	queue_delayed_work(xrma_wq, &link->tick, XRMA_TICK);
 	spin_unlock(&xrma_links_lock);
@@ -265,7 +290,7 @@ int xrma_link_bind(struct xrma_link *link, struct ib_device *ib, u32 port)
 	if (!device || !xrma_route_allows(&link->options, ib, port) ||
 	    !rdma_dev_access_netns(ib, link->realm.net))
 		return -ENODEV;
-	refcount_inc(&device->refs);
+	xrma_device_get(device);
 	atomic_inc(&device->links);
 	WRITE_ONCE(link->device, device);
 	link->port = port;

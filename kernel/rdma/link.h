@@ -190,6 +190,7 @@ struct xrma_link {
 	struct list_head to_release;
 	unsigned long released;
 	unsigned int stalls;
+	bool silent;			/* it failed since a recall timed out */
 	unsigned long judged;		/* when @stalls was last updated */
 	struct list_head pins;		/* for a plain peer; under @verbs_lock too */
 
@@ -254,6 +255,7 @@ void xrma_link_put(struct xrma_link *link);
 void xrma_link_up(struct xrma_link *link);
 void xrma_link_fail(struct xrma_link *link, int err);
 void xrma_link_fail_all(const struct xrma_device *device);
+int xrma_link_for_each(int (*fn)(const struct xrma_link *link, void *arg), void *arg);
 int xrma_link_bind(struct xrma_link *link, struct ib_device *ib, u32 port);
 int xrma_link_device_name(struct xrma_link *link, char name[XRMA_DEVICE_NAME_MAX]);
 bool xrma_link_suits(const struct xrma_link *link, const struct xrma_realm *realm,

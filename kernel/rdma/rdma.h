@@ -10,6 +10,9 @@ struct xrma_listener;
 
 int xrma_rdma_init(void);
 void xrma_rdma_exit(void);
+int xrma_devices_init(struct kobject *parent);
+void xrma_devices_exit(void);
+void xrma_count_emulated(struct xrma_ep *ep, size_t len);
 bool xrma_rdma_permitted(void);
 
 void xrma_link_tick_all(void);

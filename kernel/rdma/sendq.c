@@ -54,8 +54,8 @@ bool xrma_sendq_post(struct xrma_link *link)
 	last->wr_id = link->sendq.tail;
 	if (ib_post_send(link->qp, &chain->wrs[0].wr, NULL))
 		xrma_link_fail(link, -ECONNRESET);
-	xrma_count_add(work_requests, chain->nr_wrs);
-	xrma_count(doorbells);
+	xrma_device_count_add(link->device, work_requests, chain->nr_wrs);
+	xrma_device_count(link->device, doorbells);
 	chain->nr_wrs = 0;
 	chain->nr_sges = 0;
 	chain->nr_inline = 0;

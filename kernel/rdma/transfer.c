@@ -93,7 +93,7 @@ static bool xrma_transfer_inline(const struct xrma_step *step)
 	xrma_transfer_commit(step, step->length, 1);
 	step->op->moved += step->length;
 	step->op->paths |= XRMA_PATH_INLINE;
-	xrma_count_add(inline_bytes, step->length);
+	xrma_device_count_add(step->link->device, inline_bytes, step->length);
 	return true;
 }
 
@@ -159,7 +159,7 @@ static int xrma_transfer_zcopy(const struct xrma_step *step, struct xrma_reg *re
 	}
 	op->moved += length;
 	op->paths |= XRMA_PATH_ZCOPY;
-	xrma_count_add(zcopy_bytes, length);
+	xrma_device_count_add(link->device, zcopy_bytes, length);
 	return 0;
 }
 

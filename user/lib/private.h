@@ -44,6 +44,7 @@ enum xrma_doing {
 	XRMA_DOING_QUEUE,
 	XRMA_DOING_PIN,
 	XRMA_DOING_OP,
+	XRMA_DOING_WATCH,
 };
 
 /* These set errno and the sentence, and return -1. */
