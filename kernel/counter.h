@@ -4,6 +4,7 @@
 
 #include <linux/atomic.h>
 #include <linux/percpu.h>
+#include <linux/sysfs.h>
 
 /* Events since the module was loaded */
 #define XRMA_COUNTERS(X)						\

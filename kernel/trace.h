@@ -104,4 +104,6 @@ TRACE_EVENT(xrma_fallback,
 
 #undef TRACE_INCLUDE_PATH
 #define TRACE_INCLUDE_PATH .
+#undef TRACE_INCLUDE_FILE
+#define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>
