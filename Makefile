@@ -8,6 +8,7 @@ LIBDIR ?= $(PREFIX)/lib
 # Off the library path, so that installing never replaces a real XPMEM
 XPMEM_PREFIX ?= $(LIBDIR)/xrma/xpmem
 
+PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
 COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude -Iinclude/uapi $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
@@ -16,14 +17,15 @@ LINK_XRMA := -Lbuild/lib -lxrma -Wl,-rpath,'$$ORIGIN/../lib'
 HEADERS := $(wildcard include/*.h include/uapi/linux/*.h user/*/*.h)
 
 LIB_OBJECTS := $(patsubst user/lib/%.c,build/obj/%.o,$(wildcard user/lib/*.c))
-LIBRARIES := build/lib/libxrma.so build/lib/libxrma.a build/lib/libxpmem.so
-EXAMPLES := $(patsubst user/examples/%.c,build/examples/%,$(wildcard user/examples/*.c))
+LIBRARIES := $(addprefix build/lib/,libxrma.so libxrma.a libxrma-verbs.so libxpmem.so)
+EXAMPLES := $(patsubst user/examples/%.c,build/examples/%,$(wildcard user/examples/*.c)) \
+	build/examples/verbs-cached
 BENCHES := $(patsubst user/bench/%.c,build/bench/%,$(wildcard user/bench/*.c))
 
 .PHONY: all module user install install-module install-user clean deps tests
-.PHONY: demo test test-debug test-clients bench lint
+.PHONY: demo test test-debug test-clients bench soak coverage lint
 all: module user
-user: $(LIBRARIES) $(EXAMPLES)
+user: $(LIBRARIES) $(EXAMPLES) build/bin/xrma
 
 module:
 	$(MAKE) -C $(KDIR) M=$(CURDIR)
@@ -42,6 +44,11 @@ build/lib/libxrma.so.0: $(LIB_OBJECTS) user/lib/libxrma.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),--version-script,user/lib/libxrma.map \
 		-o $@ $(LIB_OBJECTS)
 
+build/lib/libxrma-verbs.so.0: user/verbs/cache.c user/verbs/libxrma-verbs.map \
+		build/lib/libxrma.so $(HEADERS)
+	$(COMPILE) $(STRICT) $(LDFLAGS) -fPIC -shared -o $@ $< -Lbuild/lib -lxrma -libverbs \
+		-Wl,-soname,$(@F),--version-script,user/verbs/libxrma-verbs.map
+
 build/lib/libxpmem.so.0: user/xpmem/xpmem.c $(HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(STRICT) $(LDFLAGS) -fPIC -shared -Wl,-soname,$(@F) -o $@ $<
@@ -53,6 +60,22 @@ build/examples/%: user/examples/%.c build/lib/libxrma.so
 	@mkdir -p $(@D)
 	$(COMPILE) $(STRICT) $(LDFLAGS) -o $@ $< $(LINK_XRMA)
 
+build/examples/verbs: user/examples/verbs.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(STRICT) $(LDFLAGS) -o $@ $< -lrdmacm -libverbs
+
+build/examples/verbs-cached: user/examples/verbs.c user/examples/verbs.patch $(LIBRARIES)
+	@mkdir -p $(@D)
+	patch -s -o $@.c $< user/examples/verbs.patch
+	$(COMPILE) $(STRICT) $(LDFLAGS) -o $@ $@.c -Wl,--disable-new-dtags $(LINK_XRMA) -lxrma-verbs \
+		-lrdmacm -libverbs
+
+# With its own copy of the library, so that 'xrma doctor' runs where that is not found
+build/bin/xrma: $(wildcard user/cli/*.c) build/lib/libxrma.a $(HEADERS)
+	@mkdir -p $(@D)
+	$(COMPILE) $(STRICT) $(LDFLAGS) -DVERSION='"$(VERSION)"' -o $@ $(filter %.c %.a,$^) \
+		$$($(PKG_CONFIG) --cflags --libs libnl-genl-3.0)
+
 build/bin/demo: user/demo/demo.c build/lib/libxrma.so
 	@mkdir -p $(@D)
 	$(COMPILE) $(STRICT) $(LDFLAGS) -o $@ $< $(LINK_XRMA)
@@ -61,7 +84,10 @@ build/bin/demo: user/demo/demo.c build/lib/libxrma.so
 build/bench/%: user/bench/%.c $(LIBRARIES) $(HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(STRICT) $(LDFLAGS) -o $@ $< -Wl,--as-needed,--enable-new-dtags $(LINK_XRMA) \
-		-lxpmem
+		-lxpmem $(BENCH_LIBS_$*)
+
+BENCH_LIBS_verbs := -lrdmacm -libverbs
+BENCH_LIBS_mr_cache := -lxrma-verbs -Wl,--no-as-needed -lxrma -lrdmacm -libverbs -luct -lucs
 
 fill = sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
 	-e 's|@XPMEM_PREFIX@|$(XPMEM_PREFIX)|'
@@ -107,8 +133,17 @@ test-clients:
 	@selftests/clients/run
 
 bench:
-	@$(call guest_build,$(BENCHES))
+	@selftests/vm/deps bench
+	@$(call guest_build,user $(BENCHES))
 	@user/bench/run $(if $(XPMEM),-x '$(XPMEM)') '$(BENCH)'
+
+soak:
+	@$(call guest_build,tests)
+	@selftests/soak
+
+coverage:
+	@$(call guest_build,tests)
+	@selftests/coverage
 
 lint:
 	@scripts/lint

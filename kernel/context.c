@@ -12,6 +12,8 @@
 static DEFINE_XARRAY_ALLOC1(xrma_contexts);
 static u32 xrma_next_context;
 
+bool xrma_loaded;
+
 /* The first open context from @id on, with a reference */
 struct xrma_ctx *xrma_ctx_from(unsigned long id)
 {
@@ -44,6 +46,8 @@ static int xrma_ctx_open(struct inode *inode, struct file *file)
 	struct xrma_ctx *ctx;
 	int err = -ENOMEM;
 
+	if (!smp_load_acquire(&xrma_loaded))	/* see xrma_init() */
+		return -ENODEV;
 	if (!current->mm)
 		return -EINVAL;
 	ctx = kzalloc(sizeof(*ctx), GFP_KERNEL_ACCOUNT);

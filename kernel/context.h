@@ -47,6 +47,7 @@ struct xrma_ctx {
 };
 
 extern const struct file_operations xrma_ctx_fops;
+extern bool xrma_loaded;
 
 struct xrma_ctx *xrma_ctx_from(unsigned long id);
 void xrma_ctx_empty(struct xrma_ctx *ctx, bool asked);

@@ -58,6 +58,8 @@ static int __init xrma_init(void)
 	err = xrma_devices_init(&xrma_misc.this_device->kobj);
 	if (err)
 		goto deregister;
+	/* A file that was opened before this would outlive a failure. */
+	smp_store_release(&xrma_loaded, true);
 	return 0;
 
 deregister:

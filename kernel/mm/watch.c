@@ -3,8 +3,8 @@
  * Watches: ranges whose changes a process reads from memory.
  *
  * A slot is odd while its watch is good, and grows by one when that fires or is
- * removed. A watch that has fired stays on a list until it is removed, so there
- * is nothing to overflow.
+ * removed. A watch that has fired leaves the space's tree, and stays on a list
+ * until it is removed, so there is nothing to overflow.
  */
 
 #include <linux/anon_inodes.h>
@@ -26,6 +26,7 @@ struct xrma_watch {
 	struct list_head fired;
 	u64 user_data;
 	u32 slot;
+	refcount_t refs;		/* its slot's, and its range's */
 };
 
 static u32 xrma_watch_step(struct xrma_watch *watch)
@@ -41,8 +42,6 @@ static void xrma_watch_fire(struct xrma_watch *watch)
 {
 	struct xrma_watcher *watcher = watch->watcher;
 
-	if (!watcher || !list_empty(&watch->fired))
-		return;
 	xrma_watch_step(watch);
 	list_add_tail(&watch->fired, &watcher->fired);
 	WRITE_ONCE(watcher->page->fired, watcher->page->fired + 1);
@@ -55,13 +54,22 @@ static void xrma_watch_invalidate(struct xrma_range *range, unsigned long start,
 	struct xrma_watch *watch = container_of(range, struct xrma_watch, range);
 
 	spin_lock(&watch->space->lock);
-	xrma_watch_fire(watch);
+	if (watch->watcher && list_empty(&watch->fired)) {
+		xrma_watch_fire(watch);
+		refcount_dec(&range->refs);	/* the walk has another */
+	}
 	spin_unlock(&watch->space->lock);
+}
+
+static void xrma_watch_put(struct xrma_watch *watch)
+{
+	if (refcount_dec_and_test(&watch->refs))
+		kfree(watch);
 }
 
 static void xrma_watch_release(struct xrma_range *range)
 {
-	kfree(container_of(range, struct xrma_watch, range));
+	xrma_watch_put(container_of(range, struct xrma_watch, range));
 }
 
 static const struct xrma_range_ops xrma_watch_ops = {
@@ -86,10 +94,12 @@ static int xrma_watch_start(struct xrma_watch *watch, struct xrma_watch_args *ar
 	if (!err) {
 		args->slot = watch->slot;
 		spin_lock(&space->lock);
-		xrma_range_add(space, &watch->range, &xrma_watch_ops, probe.start, probe.end);
 		args->value = xrma_watch_step(watch);
+		refcount_set(&watch->refs, probe.stale ? 1 : 2);
 		if (probe.stale)
 			xrma_watch_fire(watch);
+		else
+			xrma_range_add(space, &watch->range, &xrma_watch_ops, probe.start, probe.end);
 		spin_unlock(&space->lock);
 		xa_store(&watcher->watches, watch->slot, watch, GFP_NOWAIT);
 	}
@@ -127,6 +137,7 @@ int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot)
 {
 	struct xrma_space *space = watcher->space;
 	struct xrma_watch *watch;
+	bool good = false;
 
 	/* The slot must be even before it can be taken again. */
 	spin_lock(&space->lock);
@@ -136,7 +147,8 @@ int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot)
 		__xa_erase(&watcher->watches, slot);
 	xa_unlock(&watcher->watches);
 	if (watch) {
-		if (list_empty(&watch->fired))
+		good = list_empty(&watch->fired);
+		if (good)
 			xrma_watch_step(watch);
 		else
 			WRITE_ONCE(watcher->page->fired, watcher->page->fired - 1);
@@ -146,7 +158,9 @@ int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot)
 	spin_unlock(&space->lock);
 	if (!watch)
 		return -EBADF;
-	xrma_range_put(space, &watch->range);
+	if (good)
+		xrma_range_put(space, &watch->range);
+	xrma_watch_put(watch);
 	xrma_user_uncharge(watcher->user, watches, 1);
 	return 0;
 }

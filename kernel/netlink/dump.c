@@ -115,7 +115,10 @@ static bool xrma_dump_enter(struct xrma_dump *dump, struct xrma_space *space, co
 	xrma_owner_of_space(&dump->owner, space);
 	if (uid)
 		dump->owner.uid = *uid;
-	dump->addresses = dump->viewer.admin || get_dumpable(space->mm) == SUID_DUMP_USER;
+	dump->addresses = dump->viewer.admin ||
+			  (get_dumpable(space->mm) == SUID_DUMP_USER &&
+			   (space->mm->user_ns == dump->viewer.user_ns ||
+			    ns_capable_noaudit(space->mm->user_ns, CAP_SYS_PTRACE)));
 	return dump->owner.pid && xrma_viewer_sees(&dump->viewer, &dump->owner);
 }
 

@@ -97,7 +97,7 @@ static int xrma_report_fill(struct sk_buff *skb, const struct xrma_viewer *viewe
 	int err;
 
 	if (report->ib)
-		return nla_put_string(skb, XRMA_A_DEVICE, dev_name(&report->ib->dev));
+		return nla_put_string(skb, XRMA_A_DEVICE, report->ib->name);
 	err = xrma_netlink_put_owner(skb, viewer, &report->owner);
 	if (!op)
 		return err ?: xrma_netlink_put_link(skb, report->link);
@@ -114,13 +114,17 @@ static void xrma_report_to(struct xrma_subscriber *subscriber, const struct xrma
 {
 	struct sk_buff *skb = genlmsg_new(XRMA_EVENT_SIZE, GFP_ATOMIC | __GFP_NOWARN);
 	void *header = skb ? genlmsg_put(skb, 0, 0, &xrma_family, 0, report->what) : NULL;
+	int err = header ? xrma_report_fill(skb, &subscriber->viewer, report) : -ENOMEM;
 
-	if (header && !xrma_report_fill(skb, &subscriber->viewer, report)) {
+	if (!err) {
 		genlmsg_end(skb, header);
-		if (!sock_queue_rcv_skb(subscriber->sock, skb))
-			return;
+		err = sock_queue_rcv_skb(subscriber->sock, skb);
 	}
-	kfree_skb(skb);
+	if (err)
+		kfree_skb(skb);
+	/* The socket's own filter has not missed anything. */
+	if (!err || err == -EPERM)
+		return;
 	WRITE_ONCE(subscriber->sock->sk_err, ENOBUFS);
 	sk_error_report(subscriber->sock);
 }

@@ -73,7 +73,7 @@ int xrma_netlink_put_link(struct sk_buff *skb, const struct xrma_link *link)
 	if (err || !smp_load_acquire(&link->up))	/* see xrma_link_up() */
 		return err;
 	return nla_put(skb, XRMA_A_PEER, sizeof(link->peer), &link->peer) ?:
-	       nla_put_string(skb, XRMA_A_DEVICE, dev_name(&link->device->ib->dev)) ?:
+	       nla_put_string(skb, XRMA_A_DEVICE, link->device->ib->name) ?:
 	       nla_put_u32(skb, XRMA_A_PORT, link->port) ?:
 	       nla_put_u32(skb, XRMA_A_QPN, link->qp->qp_num);
 }

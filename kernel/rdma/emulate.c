@@ -9,6 +9,7 @@ struct xrma_access {
 	struct xrma_call call;
 	struct xrma_job job;
 	struct xrma_op *op;
+	struct xrma_ep *via;	/* the operation may be on another rail by the reply */
 	void __user *buf;
 	size_t len;
 	struct xrma_wire_access wire;
@@ -46,7 +47,7 @@ static size_t xrma_access_fill(struct xrma_call *call, void *body)
 
 static void xrma_access_end(struct xrma_access *access, int err)
 {
-	struct xrma_ep *ep = xrma_ep_get(access->op->via);
+	struct xrma_ep *ep = xrma_ep_get(access->via);
 	struct xrma_op *op = access->op;
 
 	kfree_sensitive(access);
@@ -73,7 +74,7 @@ static void xrma_access_done(struct xrma_call *call, int status, const void *bod
 	if (!status && len != (call->type == XRMA_WIRE_READ ? access->len :
 			       call->type == XRMA_WIRE_ATOMIC ? sizeof(__le64) : 0)) {
 		status = -EPROTO;
-		xrma_link_fail(access->op->via->session.link, status);
+		xrma_link_fail(access->via->session.link, status);
 	}
 	if (!status && call->type == XRMA_WIRE_READ) {
 		memcpy(access->wire.data, body, len);
@@ -105,6 +106,7 @@ static struct xrma_access *xrma_access_create(struct xrma_op *op, size_t len)
 		.done = xrma_access_done,
 	};
 	access->op = op;
+	access->via = op->via;
 	access->buf = u64_to_user_ptr(part->addr + op->moved);
 	access->len = len;
 	access->wire.timeout_ms = cpu_to_le32(xrma_op_timeout_ms(op));

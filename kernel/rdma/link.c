@@ -308,7 +308,7 @@ int xrma_link_device_name(struct xrma_link *link, char name[XRMA_DEVICE_NAME_MAX
 	down_read(&link->verbs_lock);
 	err = READ_ONCE(link->error);
 	if (!err)
-		strscpy(name, dev_name(&link->device->ib->dev), XRMA_DEVICE_NAME_MAX);
+		strscpy(name, link->device->ib->name, XRMA_DEVICE_NAME_MAX);
 	up_read(&link->verbs_lock);
 	return err;
 }

@@ -22,7 +22,7 @@ struct xrma_rail_request {
 	struct work_struct work;
 	struct xrma_ep *rail;
 	int status;
-	struct xrma_address address;	/* ours, and then the peer's */
+	struct xrma_wire_rail wire __aligned(8);	/* ours, and then the peer's */
 };
 
 /* The endpoint that the user knows @ep as, with a reference; NULL if that has gone */
@@ -174,17 +174,17 @@ static size_t xrma_rail_fill(struct xrma_call *call, void *body)
 {
 	struct xrma_rail_request *request = container_of(call, struct xrma_rail_request, call);
 
-	memcpy(body, &request->address, sizeof(request->address));
-	return sizeof(request->address);
+	memcpy(body, &request->wire, sizeof(request->wire));
+	return sizeof(request->wire);
 }
 
 static void xrma_rail_answered(struct xrma_call *call, int status, const void *body, size_t len)
 {
 	struct xrma_rail_request *request = container_of(call, struct xrma_rail_request, call);
 
-	request->status = status ?: len == sizeof(request->address) ? 0 : -EPROTO;
+	request->status = status ?: len == sizeof(request->wire) ? 0 : -EPROTO;
 	if (!request->status)
-		memcpy(&request->address, body, len);
+		memcpy(&request->wire, body, len);
 	queue_work(xrma_wq, &request->work);
 }
 
@@ -195,7 +195,7 @@ static void xrma_rail_join(struct work_struct *work)
 	int err;
 
 	mutex_lock(&rail->work_lock);
-	err = request->status ?: xrma_oob_join(rail, &request->address);
+	err = request->status ?: xrma_oob_join(rail, (void *)request->wire.address);
 	mutex_unlock(&rail->work_lock);
 	if (err)
 		xrma_ep_fail(rail, err);
@@ -203,7 +203,7 @@ static void xrma_rail_join(struct work_struct *work)
 	xrma_ep_put(rail);
 }
 
-static int xrma_rail_ask(struct xrma_ep *head, const char *device)
+static int xrma_rail_ask(struct xrma_ep *head, const char *device, u8 place)
 {
 	struct xrma_rail_request *request = kzalloc(sizeof(*request), GFP_KERNEL_ACCOUNT);
 	struct xrma_sockaddr any = { .family = head->peer_addr.family };
@@ -211,7 +211,8 @@ static int xrma_rail_ask(struct xrma_ep *head, const char *device)
 
 	if (!request)
 		return -ENOMEM;
-	rail = xrma_rail_create(head, device, &any, &request->address);
+	request->wire.place = place;
+	rail = xrma_rail_create(head, device, &any, (void *)request->wire.address);
 	if (IS_ERR(rail)) {
 		kfree(request);
 		return PTR_ERR(rail);
@@ -243,7 +244,7 @@ static void xrma_rails_start(struct xrma_ep *head)
 
 	for (i = 0; !err && xrma_options_device(&head->options, i, name); i++)
 		if (strcmp(name, own))
-			err = xrma_rail_ask(head, name);
+			err = xrma_rail_ask(head, name, i);
 	set_active_memcg(old);
 	if (err)
 		xrma_ep_fail(head, err);
@@ -260,10 +261,10 @@ void xrma_rails_plan(struct xrma_ep *ep)
 	atomic_set(&ep->session.unsettled, 1);
 }
 
-/* On RoCE the route decides the device. Elsewhere, the place in this side's list does. */
-static int xrma_rail_answer(struct xrma_ep *head, struct xrma_address *address)
+/* On RoCE the route decides the device. Elsewhere, the same place in this side's list. */
+static int xrma_rail_answer(struct xrma_ep *head, struct xrma_wire_rail *wire)
 {
-	const struct xrma_rails *rails = head->session.rails;
+	struct xrma_address *address = (void *)wire->address;
 	struct xrma_address theirs = *address;
 	char device[XRMA_DEVICE_NAME_MAX];
 	struct xrma_sockaddr peer = {};
@@ -272,7 +273,7 @@ static int xrma_rail_answer(struct xrma_ep *head, struct xrma_address *address)
 
 	if (head->session.link->roce)
 		peer = xrma_sockaddr_make((void *)((struct xrma_qp_address *)&theirs)->gid, 0);
-	if (peer.family || !xrma_options_device(&head->options, rails ? rails->nr : 1, device))
+	if (peer.family || !xrma_options_device(&head->options, wire->place, device))
 		memcpy(device, head->options.device, sizeof(device));
 	rail = xrma_rail_create(head, device, &peer, address);
 	if (IS_ERR(rail))

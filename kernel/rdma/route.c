@@ -34,7 +34,7 @@ bool xrma_route_allows(const struct xrma_options *options, struct ib_device *ib,
 	unsigned int i;
 
 	for (i = 0; !named && xrma_options_device(options, i, name); i++)
-		named = !strcmp(name, dev_name(&ib->dev));
+		named = !strcmp(name, ib->name);
 	return named && (!options->port || options->port == port);
 }
 

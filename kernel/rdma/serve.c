@@ -105,7 +105,7 @@ static size_t xrma_serve_size(u8 type, const void *body, size_t len)
 	if (type == XRMA_WIRE_CONNECT)
 		return len == sizeof(struct xrma_wire_connect) ? len : 0;
 	if (type == XRMA_WIRE_RAIL)
-		return len == sizeof(struct xrma_address) ? len : 0;
+		return len == sizeof(struct xrma_wire_rail) ? len : 0;
 	if (type == XRMA_WIRE_RESOLVE) {
 		length = len < sizeof(*resolve) ? 0 : le32_to_cpu(resolve->nr);
 		return length && length <= XRMA_WIRE_WANTS &&

@@ -46,8 +46,10 @@ static struct xrma_piece *xrma_transfer_commit(const struct xrma_step *step, u32
 	 * And what is said on the first rail could overtake a write on another.
 	 */
 	if (op->opcode == XRMA_OP_PUT && step->import) {
-		op->unfenced = op->rails & (op->rails - 1);
-		if (step->link->iwarp || op->unfenced)
+		op->unfenced |= op->rails & (op->rails - 1);
+		if (step->link->iwarp)
+			op->unfenced |= BIT(op->via->session.rail);
+		if (op->unfenced)
 			op->stages |= BIT(XRMA_STAGE_FENCE);
 	}
 	return piece;

@@ -116,6 +116,13 @@ struct xrma_wire_connect {
 	__u8 reserved[6];
 };
 
+/* In a rail's request, and in its reply */
+struct xrma_wire_rail {
+	__u8 place;		/* of the device, in the asker's list */
+	__u8 reserved[7];
+	__u8 address[256];	/* out of band */
+};
+
 struct xrma_wire_window {
 	__le32 credits;
 	__le32 reserved;

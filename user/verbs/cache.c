@@ -31,15 +31,15 @@ struct range {
 	uintptr_t end;
 };
 
-struct entry {
+struct mr_entry {
 	struct ibv_mr *mr;		/* first, as the key of by_mr */
 	struct range range;
 	struct xrma_watch watch;
 	bool watched;
 	bool indexed;
 	unsigned long held;
-	struct entry *older;		/* in the ring of idle or of held ones */
-	struct entry *newer;
+	struct mr_entry *older;		/* in the ring of idle or of held ones */
+	struct mr_entry *newer;
 };
 
 struct xrma_mr_cache {
@@ -52,8 +52,8 @@ struct xrma_mr_cache {
 	pthread_mutex_t lock;		/* protects the rest */
 	void *by_range;			/* tsearch() trees of ranges, and of entries */
 	void *by_mr;
-	struct entry idle;		/* its newer is the oldest */
-	struct entry held;
+	struct mr_entry idle;		/* its newer is the oldest */
+	struct mr_entry held;
 	struct xrma_mr_cache_stats stats;
 };
 
@@ -104,12 +104,12 @@ static int compare_mr(const void *key, const void *node)
 	return a < b ? -1 : a > b;
 }
 
-static struct entry *find(struct xrma_mr_cache *cache, const struct range *range,
+static struct mr_entry *find(struct xrma_mr_cache *cache, const struct range *range,
 			  int (*compare)(const void *key, const void *node))
 {
 	char **node = tfind(range, &cache->by_range, compare);
 
-	return node ? (struct entry *)(*node - offsetof(struct entry, range)) : NULL;
+	return node ? (struct mr_entry *)(*node - offsetof(struct mr_entry, range)) : NULL;
 }
 
 static size_t size_of(const struct range *range)
@@ -117,13 +117,13 @@ static size_t size_of(const struct range *range)
 	return range->end - range->start;
 }
 
-static void leave_ring(struct entry *entry)
+static void leave_ring(struct mr_entry *entry)
 {
 	entry->older->newer = entry->newer;
 	entry->newer->older = entry->older;
 }
 
-static void join_ring(struct entry *ring, struct entry *entry)
+static void join_ring(struct mr_entry *ring, struct mr_entry *entry)
 {
 	entry->newer = ring;
 	entry->older = ring->older;
@@ -131,7 +131,7 @@ static void join_ring(struct entry *ring, struct entry *entry)
 	ring->older = entry;
 }
 
-static void unwatch(struct xrma_mr_cache *cache, struct entry *entry)
+static void unwatch(struct xrma_mr_cache *cache, struct mr_entry *entry)
 {
 	if (entry->watched)
 		xrma_unwatch(cache->watcher, &entry->watch);
@@ -139,7 +139,7 @@ static void unwatch(struct xrma_mr_cache *cache, struct entry *entry)
 }
 
 /* No later get finds it. It goes now, or at its last put. */
-static void retire(struct xrma_mr_cache *cache, struct entry *entry)
+static void retire(struct xrma_mr_cache *cache, struct mr_entry *entry)
 {
 	if (entry->indexed)
 		tdelete(&entry->range, &cache->by_range, compare_holder);
@@ -165,7 +165,7 @@ static void reap(struct xrma_mr_cache *cache)
 	while ((nr = xrma_watcher_fired(cache->watcher, fired, 32)) > 0) {
 		cache->stats.invalidations += (uint64_t)nr;
 		while (nr--)
-			retire(cache, (struct entry *)(uintptr_t)fired[nr]);
+			retire(cache, (struct mr_entry *)(uintptr_t)fired[nr]);
 	}
 }
 
@@ -204,7 +204,7 @@ static void trim(struct xrma_mr_cache *cache)
 static bool absorb(struct xrma_mr_cache *cache, struct range *range, uintptr_t byte)
 {
 	struct range probe = { range->pd, range->access, byte, byte + 1 };
-	struct entry *old = byte < UINTPTR_MAX ? find(cache, &probe, compare_holder) : NULL;
+	struct mr_entry *old = byte < UINTPTR_MAX ? find(cache, &probe, compare_holder) : NULL;
 
 	if (!old || old->held || size_of(&old->range) > size_of(range) ||
 	    size_of(&old->range) + size_of(range) > cache->limits.max_bytes / 4)
@@ -219,7 +219,7 @@ static bool absorb(struct xrma_mr_cache *cache, struct range *range, uintptr_t b
 }
 
 /* Lets go of the lock meanwhile. Idle entries make way for one that does not fit. */
-static int enrol(struct xrma_mr_cache *cache, struct entry *entry)
+static int enrol(struct xrma_mr_cache *cache, struct mr_entry *entry)
 {
 	const struct range *range = &entry->range;
 
@@ -243,9 +243,9 @@ static int enrol(struct xrma_mr_cache *cache, struct entry *entry)
 	}
 }
 
-static void publish(struct xrma_mr_cache *cache, struct entry *entry)
+static void publish(struct xrma_mr_cache *cache, struct mr_entry *entry)
 {
-	struct entry *old;
+	struct mr_entry *old;
 
 	/* Another thread may have been quicker. */
 	if (!entry->watched || find(cache, &entry->range, compare_holder))
@@ -258,7 +258,7 @@ static void publish(struct xrma_mr_cache *cache, struct entry *entry)
 /* An entry that gets no watch serves its caller, and goes at the put. */
 static struct ibv_mr *create(struct xrma_mr_cache *cache, const struct range *range)
 {
-	struct entry *entry = calloc(1, sizeof(*entry));
+	struct mr_entry *entry = calloc(1, sizeof(*entry));
 	int err;
 
 	if (!entry)
@@ -291,13 +291,14 @@ static struct ibv_mr *miss(struct xrma_mr_cache *cache, struct range want)
 	struct ibv_mr *mr;
 
 	cache->stats.misses++;
-	/* An rkey must not reach bytes that nobody has offered. */
+	/* A new rkey must not reach bytes that were not asked for. */
 	if (!(want.access & REMOTE_ACCESS)) {
 		want.start &= -cache->page_size;
 		want.end = (want.end + cache->page_size - 1) & -cache->page_size;
 	}
 	merged = want;
-	while (absorb(cache, &merged, merged.start - 1) || absorb(cache, &merged, merged.end))
+	while (!(want.access & REMOTE_ACCESS) &&
+	       (absorb(cache, &merged, merged.start - 1) || absorb(cache, &merged, merged.end)))
 		;
 	mr = create(cache, &merged);
 	if (!mr && size_of(&merged) != size_of(&want))
@@ -312,7 +313,7 @@ struct ibv_mr *xrma_mr_get(struct xrma_mr_cache *cache, struct ibv_pd *pd, const
 			   size_t len, unsigned int access)
 {
 	struct range want = { pd, access, (uintptr_t)addr, (uintptr_t)addr + len };
-	struct entry *entry;
+	struct mr_entry *entry;
 	struct ibv_mr *mr;
 
 	if (!pd || want.end <= want.start || want.end > -cache->page_size ||
@@ -341,7 +342,7 @@ struct ibv_mr *xrma_mr_get(struct xrma_mr_cache *cache, struct ibv_pd *pd, const
 
 int xrma_mr_put(struct xrma_mr_cache *cache, struct ibv_mr *mr)
 {
-	struct entry **node, *entry;
+	struct mr_entry **node, *entry;
 
 	if (enter(cache))
 		return -1;
@@ -360,7 +361,7 @@ int xrma_mr_put(struct xrma_mr_cache *cache, struct ibv_mr *mr)
 
 int xrma_mr_cache_flush(struct xrma_mr_cache *cache, struct ibv_pd *pd)
 {
-	struct entry *entry, *next;
+	struct mr_entry *entry, *next;
 	bool busy = false;
 
 	if (enter(cache))
@@ -436,8 +437,8 @@ struct xrma_mr_cache *xrma_mr_cache_create(const struct xrma_mr_cache_options *o
 	cache->page = xrma_watcher_page(cache->watcher);
 	cache->page_size = (uintptr_t)getpagesize();
 	cache->limits = limits;
-	cache->idle = (struct entry) { .older = &cache->idle, .newer = &cache->idle };
-	cache->held = (struct entry) { .older = &cache->held, .newer = &cache->held };
+	cache->idle = (struct mr_entry) { .older = &cache->idle, .newer = &cache->idle };
+	cache->held = (struct mr_entry) { .older = &cache->held, .newer = &cache->held };
 	pthread_mutex_init(&cache->lock, NULL);
 	return cache;
 }
