@@ -8,7 +8,13 @@ xrma-y += $(addprefix kernel/mm/, space.o region.o pages.o cache.o copy.o window
 	fault.o linger.o watch.o shrinker.o)
 xrma-y += $(addprefix kernel/rdma/, device.o dma.o route.o link.o qp.o cm.o oob.o \
 	sendq.o channel.o receive.o codec.o session.o post.o serve.o lease.o import.o \
-	transfer.o emulate.o plain.o rail.o)
+	transfer.o emulate.o plain.o rail.o inject.o)
 xrma-y += $(addprefix kernel/netlink/, family.o dump.o event.o)
+
+# Only a kernel that is built for testing has these two.
+ifeq ($(CONFIG_KUNIT),y)
+xrma-y += $(addprefix kernel/tests/, cache.o codec.o)
+endif
+GCOV_PROFILE := y
 
 ccflags-y := -I$(src)/include -I$(src)/kernel

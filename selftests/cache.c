@@ -174,6 +174,27 @@ TEST_F(cache, odd_ranges_cross_huge_pages)
 	}
 }
 
+TEST_F(cache, resolves_ahead_of_a_stream_and_not_of_jumps)
+{
+	long ahead = counter("resolves_ahead");
+	char *ours = map_small(64 * KIB);
+
+	set("pin_around_bytes", "0");
+	DO(self->peer, share_new, 2 * MIB, 1, RW);
+	for (size_t at = 0; at < 2 * MIB; at += 256 * KIB)
+		ASSERT_OK(xrma_get(ep, ours, 64 * KIB, &board->key, at, 0));
+	EXPECT_EQ(ahead, counter("resolves_ahead"));
+
+	DO(self->peer, share_new, 2 * MIB, 2, RW);
+	ahead = counter("resolves");
+	for (size_t at = 0; at < 2 * MIB; at += 64 * KIB) {
+		ASSERT_OK(xrma_get(ep, ours, 64 * KIB, &board->key, at, 0));
+		EXPECT_EQ(0, differs_at(ours, 64 * KIB, 2, at));
+	}
+	/* In place of 32 */
+	EXPECT_GE(12, counter("resolves") - ahead);
+}
+
 TEST_F(cache, merges_neighbours)
 {
 	char *theirs = (char *)DO(self->peer, share_new, 64 * PAGE, 0, RW),

@@ -7,22 +7,6 @@
 
 SUITE(connect, (void)0)
 
-static const char *driver(void)
-{
-	return iwarp() ? "siw" : "rxe";
-}
-
-/* On a subnet of its own, as 10.78.N.1 */
-static void add_device(int n)
-{
-	char command[128];
-
-	snprintf(command, sizeof(command), "rdma link delete xt%d; ip link delete xn%d", n, n);
-	defer(command);
-	must(!shell("ip link add xn%d type dummy && ip address add 10.78.%d.1/24 dev xn%d && ip link set xn%d up && rdma link add xt%d type %s netdev xn%d",
-		    n, n, n, n, n, driver(), n));
-}
-
 static const char *host;
 
 static long prepare(const char *towards)

@@ -3,17 +3,17 @@
 #include <grp.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/userfaultfd.h>
 #include <poll.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <time.h>
 
 #define HELPERS_ONLY
 #include "helpers.h"
-
-#define SYSFS "/sys/class/misc/xrma/"
 
 struct board *board;
 struct xrma_ctx *ctx;
@@ -234,6 +234,38 @@ void *share_new(size_t len, long seed, unsigned int flags)
 	return addr;
 }
 
+static int uffd;
+
+long stick(void *addr, size_t len)
+{
+	struct uffdio_register reg = { { (uintptr_t)addr, len }, UFFDIO_REGISTER_MODE_MISSING };
+
+	uffd = syscall(SYS_userfaultfd, O_CLOEXEC);
+	must(!ioctl(uffd, UFFDIO_API, &(struct uffdio_api) { UFFD_API }));
+	must(!ioctl(uffd, UFFDIO_REGISTER, &reg));
+	return 0;
+}
+
+void *share_stuck(void)
+{
+	char *buf = map_small(PAGE);
+
+	must(!stick(buf, PAGE) && !share(buf, PAGE, RW));
+	return buf;
+}
+
+long await_fault(void)
+{
+	struct uffd_msg message;
+
+	return read(uffd, &message, sizeof(message)) > 0;
+}
+
+long unstick(void)
+{
+	return close(uffd);
+}
+
 long become(long uid)
 {
 	xrma_close(ctx);
@@ -366,6 +398,14 @@ static long read_sysfs(const char *group, const char *name)
 	return read_number(path);
 }
 
+long device_counter(const char *device, const char *name)
+{
+	char group[80];
+
+	snprintf(group, sizeof(group), "devices/%s", device);
+	return read_sysfs(group, name);
+}
+
 long counter(const char *name)
 {
 	return read_sysfs("counters", name);
@@ -426,6 +466,17 @@ int shell(const char *format, ...)
 	return system(command);
 }
 
+void trace_start(const char *events)
+{
+	defer("echo >" TRACING "set_event; echo >" TRACING "set_event_pid");
+	must(!shell("cd " TRACING " && echo >trace && echo '%s' >set_event", events));
+}
+
+bool traced(const char *pattern)
+{
+	return !shell("grep -Eq '%s' " TRACING "trace", pattern);
+}
+
 long now_ms(void)
 {
 	struct timespec time;
@@ -443,6 +494,46 @@ const char *address(void)
 bool iwarp(void)
 {
 	return !access("/sys/class/infiniband/siw0", F_OK);
+}
+
+const char *driver(void)
+{
+	return iwarp() ? "siw" : "rxe";
+}
+
+/* On a subnet of its own, as 10.78.N.1 */
+void add_device(int n)
+{
+	char command[128];
+
+	snprintf(command, sizeof(command), "rdma link delete xt%d 2>&-; ip link delete xn%d", n, n);
+	defer(command);
+	must(!shell("ip link add xn%d type dummy && ip address add 10.78.%d.1/24 dev xn%d && ip link set xn%d up && rdma link add xt%d type %s netdev xn%d",
+		    n, n, n, n, n, driver(), n));
+}
+
+long from_env(const char *name, long otherwise)
+{
+	return getenv(name) ? strtol(getenv(name), NULL, 0) : otherwise;
+}
+
+long first_seed(void)
+{
+	long seed = from_env("XRMA_SEED", 1);
+
+	printf("# XRMA_SEED=%ld\n", seed);
+	fflush(stdout);
+	return seed;
+}
+
+uint64_t draw(uint64_t *state, uint64_t below)
+{
+	uint64_t bits = *state += 0x9e3779b97f4a7c15;
+
+	bits = (bits ^ bits >> 31) * 0xd6e8feb86659fd93;
+	bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
+	bits ^= bits >> 32;
+	return below ? bits % below : bits;
 }
 
 const char *beside_me(const char *path)

@@ -27,6 +27,8 @@
 #define PROT_RW	(PROT_READ | PROT_WRITE)
 #define PRIVATE	(MAP_PRIVATE | MAP_ANONYMOUS)
 #define NOBODY	65534
+#define SYSFS	"/sys/class/misc/xrma/"
+#define TRACING	"/sys/kernel/debug/tracing/"
 
 struct board {
 	struct xrma_key key;
@@ -82,6 +84,11 @@ long sys(long nr, long a, long b, long c, long d, long e);
 long share(void *addr, size_t len, unsigned int flags);
 long unshare_key(const struct xrma_key *key);
 void *share_new(size_t len, long seed, unsigned int flags);
+/* Faults there wait, on userfaultfd, until unstick(). */
+long stick(void *addr, size_t len);
+void *share_stuck(void);
+long await_fault(void);
+long unstick(void);
 long drop_privileges(long memlock);
 long become(long uid);
 long start_listening(void);
@@ -97,6 +104,7 @@ int run(struct xrma_cqe *cqe, enum xrma_opcode opcode, const void *buf, size_t l
 	uint64_t offset, unsigned int flags);
 
 long counter(const char *name);
+long device_counter(const char *device, const char *name);
 long objects(const char *name);
 bool objects_reach(const char *name, long value);
 int write_file(const char *path, const char *text);
@@ -106,9 +114,17 @@ void set_file(const char *path, const char *text);
 void set(const char *name, const char *text);
 void defer(const char *command);
 int shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void trace_start(const char *events);
+bool traced(const char *pattern);
 long now_ms(void);
 const char *address(void);
 bool iwarp(void);
+const char *driver(void);
+void add_device(int n);
+long from_env(const char *name, long otherwise);
+/* Of a random test, and printed. draw() gives a number below @below, or any for 0. */
+long first_seed(void);
+uint64_t draw(uint64_t *state, uint64_t below);
 const char *beside_me(const char *path);
 
 void test_begin(void);

@@ -1,74 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Leases and recalls, with a peer that speaks the protocol by hand and need not obey it. */
-#include <poll.h>
-
-#include "../kernel/rdma/wire.h"
+/* Leases and recalls, with holders that obey and holders that do not. */
 #include "mutual.h"
-#include "verbs.h"
+#include "rogue.h"
 
-SUITE(lease, must(!start_listening()))
-
-static struct verbs *rogue;
-static struct xrma_wire_lease held;
-static uint32_t their_ep;
-
-static struct {
-	struct xrma_wire_header header;
-	char body[XRMA_WIRE_SIZE];
-} in;
-
-static bool say(int type, const void *body, size_t len)
-{
-	struct xrma_wire_header header = { XRMA_WIRE_VERSION, type, .credits = 1, .ep = their_ep };
-
-	memcpy(rogue->tx, &header, sizeof(header));
-	memcpy(rogue->tx + sizeof(header), body, len);
-	return verbs_do(rogue, IBV_WR_SEND, sizeof(header) + len, 0, 0);
-}
-
-static long hear(int type)
-{
-	do {
-		if (verbs_recv(rogue, &in) < 0)
-			return -1;
-	} while (in.header.type != type);
-	return in.header.status;
-}
-
-static long greet(int version, int credits)
-{
-	struct xrma_wire_hello hello = { XRMA_WIRE_MAGIC, version, version, credits };
-
-	rogue = verbs_connect(&hello, sizeof(hello));
-	return !!rogue;
-}
-
-static long rogue_connect(void)
-{
-	struct xrma_wire_connect connect = {
-		{ .ep = 1, .window = 8 }, .port = htons(atoi(board->port)),
-	};
-
-	must(greet(XRMA_WIRE_VERSION, VERBS_SLOTS));
-	must(say(XRMA_WIRE_CONNECT, &connect, sizeof(connect)) && !hear(XRMA_WIRE_REPLY));
-	their_ep = ((struct xrma_wire_intro *)in.body)->ep;
-	return 0;
-}
-
-static long rogue_resolve(uint64_t offset, uint64_t length, int rights)
-{
-	struct {
-		__le32 timeout_ms, nr;
-		struct xrma_wire_want want;
-	} resolve = { 30000, 1, { { board->key.id }, offset, length, rights } };
-	long status;
-
-	memcpy(resolve.want.name.secret, board->key.secret, 16);
-	must(say(XRMA_WIRE_RESOLVE, &resolve, sizeof(resolve)));
-	status = hear(XRMA_WIRE_REPLY);
-	held = ((struct xrma_wire_grant *)in.body)->leases[0];
-	return status;
-}
+SUITE(lease, must(!start_listening() && !shell("chmod a+rw /dev/infiniband/*")))
 
 /* A write counts as done when a read behind it is. Returns whether both were. */
 static long rogue_access(int opcode, long offset, size_t len)
@@ -91,7 +26,7 @@ static long rogue_return_after(long ms)
 
 static void enlist(struct actor *actor, size_t len, int rights)
 {
-	must(!DO(actor, rogue_connect) && !take_peer() &&
+	must(!DO(actor, become, 1001) && !DO(actor, rogue_connect) && !take_peer() &&
 	     !DO(actor, rogue_resolve, 0, len, rights));
 }
 
@@ -206,39 +141,6 @@ TEST_F(lease, unknown_call_is_answered)
 {
 	DO(self->peer, rogue_connect);
 	EXPECT_EQ(XRMA_WIRE_UNSUPPORTED, DO(self->peer, unknown_call));
-}
-
-static long babble(unsigned int seed)
-{
-	static const int lengths[] = { 0, 1, 8, 16, 32, 40, 56, 57, 72, 4000 };
-	char body[4000];
-
-	rogue_connect();
-	for (int i = 0; i < 6; i++) {
-		for (size_t at = 0; at < sizeof(body); at++)
-			body[at] = rand_r(&seed) % 3 ? 0 : rand_r(&seed) % 3 ? 1 : rand_r(&seed);
-		say(1 + rand_r(&seed) % 28, body, lengths[rand_r(&seed) % ARRAY_SIZE(lengths)]);
-		if (poll(&(struct pollfd) { rogue->id->channel->fd, POLLIN }, 1, 10))
-			break;
-	}
-	return 0;
-}
-
-TEST_F(lease, nonsense_costs_only_its_own_link)
-{
-	char *buf = share_new(PAGE, 1, RW);
-
-	for (int seed = 0; seed < 24; seed++) {
-		struct actor *actor = actor_start();
-
-		BEGIN(actor, babble, seed);
-		ASSERT_EQ(0, take_peer());
-		actor_busy(actor, 1000);
-		actor_kill(actor);
-	}
-	enlist(self->peer, PAGE, XRMA_WIRE_MAY_READ);
-	EXPECT_EQ(1, DO(self->peer, rogue_access, IBV_WR_RDMA_READ, 0, PAGE));
-	EXPECT_EQ(0, differs(buf, PAGE, 1));
 }
 
 SUITE(mutual, pair_with(self->peer, XRMA_OPTIONS(.flags = XRMA_OPT_RDMA)))

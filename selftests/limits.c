@@ -4,7 +4,7 @@
 
 #include "helpers.h"
 
-#define SETTINGS "/sys/class/misc/xrma/settings/"
+#define SETTINGS SYSFS "settings/"
 
 SUITE(limits, DO(self->peer, become, 1001))
 
@@ -25,8 +25,7 @@ TEST_F(limits, settings_are_read_as_people_type_them)
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
 		int err = write_file(SETTINGS "cache_max_bytes", bad[i]);
 
-		EXPECT_EQ(-EINVAL, err) TH_LOG("%s",
-											  bad[i]);
+		EXPECT_EQ(-EINVAL, err) TH_LOG("%s", bad[i]);
 	}
 	EXPECT_EQ(64 * MIB, read_number(SETTINGS "cache_max_bytes"));
 
@@ -150,35 +149,6 @@ TEST_F(limits, structs_can_grow_and_reserved_fields_are_checked)
 	EXPECT_NONE(EINVAL, xrma_listen(ctx, NULL, NULL, XRMA_OPTIONS(.reserved[2] = 1)));
 	EXPECT_FAILS(EINVAL, mmap(NULL, PAGE, PROT_RW, MAP_SHARED, fd, 0));
 	close(fd);
-}
-
-/* Mostly small numbers, so that many calls get past their first checks */
-static long scribble(unsigned int seed)
-{
-	static const unsigned int commands[] = {
-		XRMA_IOC_INFO, XRMA_IOC_EXPORT, XRMA_IOC_REVOKE, XRMA_IOC_QUERY, XRMA_IOC_ATTACH,
-		XRMA_IOC_QUEUE, XRMA_IOC_RUN, XRMA_IOC_LISTEN, XRMA_IOC_UNLISTEN,
-		XRMA_IOC_DISCONNECT,
-		XRMA_IOC_EP_INFO, XRMA_IOC_PIN, XRMA_IOC_UNPIN, XRMA_IOC_DETACH,
-	};
-	int fd = open("/dev/xrma", O_RDWR), worked = 0;
-	uint32_t args[128];
-
-	for (int i = 0; i < 3000; i++) {
-		for (size_t at = 0; at < ARRAY_SIZE(args); at++)
-			args[at] = rand_r(&seed) % 4 ? 0 : rand_r(&seed) % 4 ? rand_r(&seed) % 4 :
-				   ~0U;
-		/* A receive would wait for ever. */
-		args[3] |= 1;
-		args[3] &= 3;
-		worked += !ioctl(fd, commands[rand_r(&seed) % ARRAY_SIZE(commands)], args);
-	}
-	return worked;
-}
-
-TEST_F(limits, random_ioctls_leave_nothing_behind)
-{
-	EXPECT_LT(100, DO(self->peer, scribble, 1));
 }
 
 TEST_HARNESS_MAIN

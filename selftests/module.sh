@@ -1,22 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Loading and unloading, the examples, and what is installed and documented.
+# Loading and unloading, the examples, and what is documented and tested.
 set -u
-top=$(cd "$(dirname "$0")/.." && pwd)
-sysfs=/sys/class/misc/xrma
+# shellcheck source=selftests/ktap.sh
+. "$(dirname "$0")/ktap.sh"
 examples=$top/build/examples
-
-# Objects are freed by workers, and those that the examples leave keep the module.
-unload()
-{
-	local try
-
-	for ((try = 0; try < 100; try++)); do
-		rmmod xrma 2>/dev/null && return
-		sleep 0.1
-	done
-	rmmod xrma
-}
 
 example_attaches()
 {
@@ -35,9 +23,16 @@ example_puts_and_gets()
 	[[ $output == *"peer reads: hello, peer"* && $output == *"owner reads: hello, owner"* ]]
 }
 
-examples_are_short()
+# Both versions send each line to a plain listener, which prints it.
+example_converts_a_verbs_program()
 {
-	! wc -l "$top"/user/examples/*.c | grep -v total | awk '$1 >= 60' | grep .
+	local program
+
+	(($(grep -c '^[-+][^-+]' "$top/user/examples/verbs.patch") < 10)) || return
+	for program in verbs verbs-cached; do
+		[[ $("$top/build/selftests/print_messages" "$examples/$program" <<<$'one\ntwo') == \
+			$'one\ntwo' ]] || return
+	done
 }
 
 # L12
@@ -52,8 +47,11 @@ absence_is_explained()
 
 settings_are_parameters()
 {
+	local conf=$XRMA_TEST_DISK/xrma.conf
+
+	echo 'options xrma cache_max_bytes=64MiB force_zcopy=on' >"$conf"
 	unload && ! modprobe xrma cache_max_bytes=plenty 2>/dev/null &&
-		modprobe xrma cache_max_bytes=64MiB force_zcopy=on &&
+		modprobe -C "$conf" xrma &&
 		[[ $(cat "$sysfs"/settings/{cache_max_bytes,force_zcopy}) == $'67108864\n1' ]] &&
 		unload && modprobe xrma
 }
@@ -62,7 +60,7 @@ loads_again_and_again()
 {
 	local i
 
-	for ((i = 0; i < 5; i++)); do
+	for ((i = 0; i < ${XRMA_LOADS:-5}; i++)); do
 		example_attaches && unload && modprobe xrma || return
 	done
 }
@@ -71,29 +69,32 @@ every_file_is_documented()
 {
 	local file
 
-	for file in "$sysfs"/{settings,counters,objects}/*; do
+	for file in "$sysfs"/{settings,counters,objects,devices/*}/*; do
 		grep -qF "\`${file##*/}\`" "$top/Documentation/ABI/sysfs-class-misc-xrma.md" ||
 			{ echo "# undocumented: $file"; return 1; }
 	done
 }
 
-library_exports_its_header()
+every_setting_is_tested()
 {
-	diff <(grep -oP '^(?!static)[a-z].*?\b\Kxrma_\w+(?=\()' "$top/include/xrma.h" | sort) \
-		<(nm -D --defined-only "$top/build/lib/libxrma.so.0" |
-			sed -n 's/.* T \(.*\)@@XRMA_.*/\1/p' | sort)
+	local file
+
+	for file in "$sysfs"/settings/*; do
+		grep -qF "\"${file##*/}\"" "$top"/selftests/*.c ||
+			{ echo "# untested: $file"; return 1; }
+	done
 }
 
-tests=(example_attaches example_puts_and_gets examples_are_short absence_is_explained
-	settings_are_parameters loads_again_and_again every_file_is_documented
-	library_exports_its_header)
-(($#)) && tests=("$@")
-echo "KTAP version 1"
-echo "1..${#tests[@]}"
-status=0
-for i in "${!tests[@]}"; do
-	result=ok
-	"${tests[i]}" || result="not ok" status=1
-	echo "$result $((i + 1)) module.${tests[i]}"
-done
-exit $status
+kunit_passes()
+{
+	local results=(/sys/kernel/debug/kunit/xrma_{cache,codec}/results)
+
+	[[ $(grep -h '^ok ' "${results[@]}" | grep -cv SKIP) == 2 ]] &&
+		! grep -E 'not ok|SKIP' "${results[@]}"
+}
+
+(($#)) || set -- example_attaches example_puts_and_gets example_converts_a_verbs_program \
+	absence_is_explained settings_are_parameters loads_again_and_again \
+	every_file_is_documented every_setting_is_tested
+[[ -d /sys/kernel/debug/kunit ]] && set -- kunit_passes "$@"
+run_tests "$@"

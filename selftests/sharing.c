@@ -211,4 +211,34 @@ TEST_F(sharing, batch_is_one_call_and_one_doorbell)
 	}
 }
 
+static void move_some(struct xrma_queue *queue, char *buf)
+{
+	struct xrma_cqe cqes[8];
+
+	must(!xrma_put(ep, buf, 8, &board->key, 0, 0) && !xrma_get(ep, buf, PAGE, &board->key, 0, 0));
+	for (int i = 0; i < 8; i++)
+		xrma_prep(xrma_queue_next(queue), i % 2 ? XRMA_OP_PUT : XRMA_OP_GET, ep, buf, PAGE,
+			  &board->key, 0);
+	must(xrma_wait(queue, cqes, 8, 8, -1, 0) == 8);
+}
+
+/* The device's own packets are not ours. */
+TEST_F(sharing, warm_operation_allocates_nothing)
+{
+	struct xrma_queue *queue = xrma_queue_create(ctx, 8);
+	char *buf = map_small(PAGE);
+
+	ASSERT_EQ(0, join_port());
+	DO(self->peer, share_new, PAGE, 1, RW);
+	trace_start("kmem:kmalloc kmem:kmem_cache_alloc");
+	/* A worker may hold one of the last round's operations for a moment longer. */
+	for (int i = 0; i < 2; i++)
+		move_some(queue, buf);
+	EXPECT_TRUE(traced("call_site=xrma_"));
+	ASSERT_EQ(0, shell("echo >" TRACING "trace"));
+	for (int i = 0; i < 5; i++, usleep(50000))
+		move_some(queue, buf);
+	EXPECT_FALSE(traced("call_site=xrma_"));
+}
+
 TEST_HARNESS_MAIN

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Put, get, atomics and queues, each on a local endpoint and over RDMA. */
-#include <linux/userfaultfd.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sys/ioctl.h>
 #include <sys/time.h>
 
 #include "helpers.h"
@@ -467,31 +465,6 @@ TEST_F(transfer, device_memory_is_never_copied)
 	EXPECT_FAILS(EOPNOTSUPP, xrma_put(ep, bar, 8, &board->key, 0, 0));
 	EXPECT_FAILS(EOPNOTSUPP, xrma_put(ep, bar, PAGE, &board->key, 0, 0));
 	EXPECT_FAILS(EOPNOTSUPP, xrma_send(ep, bar, 8));
-}
-
-static int uffd;
-
-static void *share_stuck(void)
-{
-	char *buf = map_small(PAGE);
-	struct uffdio_register reg = { { (uintptr_t)buf, PAGE }, UFFDIO_REGISTER_MODE_MISSING };
-
-	uffd = syscall(SYS_userfaultfd, O_CLOEXEC);
-	must(!ioctl(uffd, UFFDIO_API, &(struct uffdio_api) { UFFD_API }));
-	must(!ioctl(uffd, UFFDIO_REGISTER, &reg) && !share(buf, PAGE, RW));
-	return buf;
-}
-
-static long await_fault(void)
-{
-	struct uffd_msg message;
-
-	return read(uffd, &message, sizeof(message)) > 0;
-}
-
-static long unstick(void)
-{
-	return close(uffd);
 }
 
 static long put_something(void)

@@ -18,7 +18,8 @@ static int xrma_cm_move(struct xrma_link *link, enum ib_qp_state state)
 	struct ib_qp_attr attr = { .qp_state = state };
 	int mask;
 
-	return rdma_init_qp_attr(link->cm_id, &attr, &mask) ?: xrma_qp_move(link, &attr, mask);
+	return xrma_verb(rdma_init_qp_attr(link->cm_id, &attr, &mask)) ?:
+	       xrma_qp_move(link, &attr, mask);
 }
 
 /* On iWARP, the connection itself takes the queue pair to RTS. */
@@ -72,7 +73,7 @@ static int xrma_cm_request(struct xrma_link *link)
 		return err;
 	xrma_cm_params(link, &params, &hello);
 	xrma_device_count(link->device, cm_connects);
-	return rdma_connect_locked(link->cm_id, &params);
+	return xrma_verb(rdma_connect_locked(link->cm_id, &params));
 }
 
 /* The caller holds the id's handler lock. */
@@ -86,7 +87,7 @@ int xrma_cm_accept(struct xrma_link *link)
 	params.responder_resources =
 		min(params.responder_resources, link->asked.responder_resources);
 	params.initiator_depth = min(params.initiator_depth, link->asked.initiator_depth);
-	err = xrma_cm_ready(link) ?: rdma_accept(link->cm_id, &params);
+	err = xrma_cm_ready(link) ?: xrma_verb(rdma_accept(link->cm_id, &params));
 	/* The peer's first message may overtake the end of the handshake. */
 	if (!err && !link->iwarp)
 		xrma_link_up(link);
@@ -123,12 +124,12 @@ static int xrma_cm_step(struct xrma_link *link, struct rdma_cm_event *event)
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		return rdma_resolve_route(id, link->options.connect_timeout_ms);
+		return xrma_verb(rdma_resolve_route(id, link->options.connect_timeout_ms));
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		return xrma_cm_request(link);
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
 		err = xrma_link_greet(link, params->private_data, params->private_data_len) ?:
-		      xrma_cm_ready(link) ?: rdma_accept(id, NULL);
+		      xrma_cm_ready(link) ?: xrma_verb(rdma_accept(id, NULL));
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		if (link->up)
@@ -184,7 +185,8 @@ int xrma_cm_connect(struct xrma_link *link)
 		err = xrma_route_source(link->realm.net, options, &link->peer, &link->local);
 	if (err)
 		return err;
-	id = rdma_create_id(link->realm.net, xrma_cm_link_event, link, RDMA_PS_TCP, IB_QPT_RC);
+	id = xrma_verb_ptr(rdma_create_id(link->realm.net, xrma_cm_link_event, link, RDMA_PS_TCP,
+					  IB_QPT_RC));
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	rdma_set_service_type(id, options->traffic_class);
@@ -193,8 +195,9 @@ int xrma_cm_connect(struct xrma_link *link)
 	err = READ_ONCE(link->error);
 	if (!err) {
 		link->cm_id = id;
-		err = rdma_resolve_addr(id, bound ? xrma_sockaddr(&link->local) : NULL,
-					xrma_sockaddr(&link->peer), options->connect_timeout_ms);
+		err = xrma_verb(rdma_resolve_addr(id, bound ? xrma_sockaddr(&link->local) : NULL,
+						  xrma_sockaddr(&link->peer),
+						  options->connect_timeout_ms));
 	}
 	up_read(&link->verbs_lock);
 	if (!link->cm_id)
@@ -280,13 +283,13 @@ static struct rdma_cm_id *xrma_cm_listen_on(struct xrma_listener *listener,
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(listener->realm.net, xrma_cm_listener_event, listener, RDMA_PS_TCP,
-			    IB_QPT_RC);
+	id = xrma_verb_ptr(rdma_create_id(listener->realm.net, xrma_cm_listener_event, listener,
+					  RDMA_PS_TCP, IB_QPT_RC));
 	if (IS_ERR(id))
 		return id;
 	rdma_set_service_type(id, listener->options.traffic_class);
-	err = rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, xrma_sockaddr(addr)) ?:
-	      rdma_listen(id, XRMA_CM_BACKLOG);
+	err = rdma_set_afonly(id, 1) ?: xrma_verb(rdma_bind_addr(id, xrma_sockaddr(addr))) ?:
+	      xrma_verb(rdma_listen(id, XRMA_CM_BACKLOG));
 	if (!err)
 		return id;
 	rdma_destroy_id(id);

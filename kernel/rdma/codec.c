@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Errors on the wire. A peer can cause these errnos, and no others. */
+/* The wire's statuses and requests, as far as they can be judged without a link. */
 #include <linux/nospec.h>
 
 #include "../op.h"
@@ -14,6 +14,7 @@ static_assert(sizeof(struct xrma_wire_header) + sizeof(struct xrma_wire_message)
 static_assert(XRMA_WIRE_RECALLS * sizeof(struct xrma_wire_recall) <= XRMA_WIRE_DATA);
 static_assert(XRMA_WIRE_MAY_READ == XRMA_READ && XRMA_WIRE_MAY_WRITE == XRMA_WRITE);
 
+/* A peer can cause these, and no others. */
 static const u8 xrma_errnos[] = {
 	[XRMA_WIRE_FAILED] = EREMOTEIO,
 	[XRMA_WIRE_UNSUPPORTED] = EOPNOTSUPP,
@@ -58,4 +59,32 @@ int xrma_status_from_wire(__le16 status)
 	if (i >= ARRAY_SIZE(xrma_errnos))
 		return -EREMOTEIO;
 	return -xrma_errnos[array_index_nospec(i, ARRAY_SIZE(xrma_errnos))];
+}
+
+/* Returns the room that the request and its answer need, or 0 if it is malformed. */
+size_t xrma_request_size(u8 type, const void *body, size_t len)
+{
+	const struct xrma_wire_resolve *resolve = body;
+	const struct xrma_wire_access *access = body;
+	size_t length;
+
+	if (type == XRMA_WIRE_CONNECT)
+		return len == sizeof(struct xrma_wire_connect) ? len : 0;
+	if (type == XRMA_WIRE_RAIL)
+		return len == sizeof(struct xrma_wire_rail) ? len : 0;
+	if (type == XRMA_WIRE_RESOLVE) {
+		length = len < sizeof(*resolve) ? 0 : le32_to_cpu(resolve->nr);
+		return length && length <= XRMA_WIRE_WANTS &&
+		       len == struct_size(resolve, wants, length) ? len : 0;
+	}
+
+	length = len < sizeof(*access) ? 0 : le16_to_cpu(access->length);
+	if (!length || length > XRMA_WIRE_DATA ||
+	    len != sizeof(*access) + (type == XRMA_WIRE_WRITE ? length : 0))
+		return 0;
+	if (type == XRMA_WIRE_ATOMIC && ((length != 4 && length != 8) ||
+					 access->opcode < XRMA_OP_FETCH_ADD ||
+					 access->opcode > XRMA_OP_COMPARE_SWAP))
+		return 0;
+	return max(len, length);
 }

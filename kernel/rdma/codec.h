@@ -7,6 +7,7 @@
 
 __le16 xrma_status_to_wire(int err);
 int xrma_status_from_wire(__le16 status);
+size_t xrma_request_size(u8 type, const void *body, size_t len);
 
 static inline void xrma_name_to_wire(struct xrma_wire_name *wire, const struct xrma_name *name)
 {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ib_client: devices as they come and go. */
 #include <linux/cred.h>
-#include <linux/debugfs.h>
 
 #include "../netlink/netlink.h"
 #include "link.h"
@@ -10,12 +9,8 @@ DECLARE_RWSEM(xrma_devices_lock);
 LIST_HEAD(xrma_devices);
 struct workqueue_struct *xrma_poll_wq;
 
-/* Makes devices seem to refuse more inline bytes than this, for tests. */
-u32 xrma_inject_inline_limit = U32_MAX;
-
 static struct ib_client xrma_client;
 static struct kobject *xrma_devices_dir;
-static struct dentry *xrma_debugfs;
 
 bool xrma_rdma_permitted(void)
 {
@@ -153,14 +148,13 @@ int __init xrma_rdma_init(void)
 	xrma_poll_wq = alloc_workqueue("xrma_poll", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	if (!xrma_poll_wq)
 		return -ENOMEM;
-	xrma_debugfs = debugfs_create_dir(KBUILD_MODNAME, NULL);
-	debugfs_create_u32("inline_limit", 0600, xrma_debugfs, &xrma_inject_inline_limit);
+	xrma_inject_init();
 	return 0;
 }
 
 void xrma_rdma_exit(void)
 {
-	debugfs_remove(xrma_debugfs);
+	xrma_inject_exit();
 	xrma_link_fail_all(NULL);
 	while (atomic_long_read(&xrma_objects.links))
 		schedule_timeout_uninterruptible(1);

@@ -5,6 +5,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "../mm/cache.h"
+#include "inject.h"
 #include "rdma.h"
 
 /**
@@ -58,7 +59,6 @@ struct xrma_route {
 /* Protects xrma_devices, and keeps a device from going */
 extern struct rw_semaphore xrma_devices_lock;
 extern struct list_head xrma_devices;
-extern u32 xrma_inject_inline_limit;
 
 /* device.c */
 struct xrma_device *xrma_device_of(struct ib_device *ib);

@@ -97,7 +97,7 @@ struct xrma_dma *xrma_dma_create(struct xrma_device *device, struct page **pages
 	mutex_lock(&device->lock);
 	if (device->gone)
 		err = -ENODEV;
-	else if (ib_dma_map_sgtable_attrs(device->ib, &dma->table, dma->direction, 0))
+	else if (xrma_verb(ib_dma_map_sgtable_attrs(device->ib, &dma->table, dma->direction, 0)))
 		err = -ENOMEM;
 	else
 		list_add(&dma->list, &device->maps);
@@ -217,8 +217,9 @@ struct ib_mr *xrma_dma_mr(const struct xrma_dma *dma, struct ib_pd *pd, u32 offs
 	for (i = 0, offset = 0; i < nr && offset < length; offset += sg_dma_len(&sgl[i++]))
 		sg_dma_len(&sgl[i]) = min(sg_dma_len(&sgl[i]), length - offset);
 
-	mr = ib_alloc_mr(pd, IB_MR_TYPE_MEM_REG, DIV_ROUND_UP(skew + offset, page_size));
-	if (!IS_ERR(mr) && ib_map_mr_sg(mr, sgl, i, NULL, page_size) <= 0) {
+	mr = xrma_verb_ptr(ib_alloc_mr(pd, IB_MR_TYPE_MEM_REG,
+				       DIV_ROUND_UP(skew + offset, page_size)));
+	if (!IS_ERR(mr) && xrma_verb(ib_map_mr_sg(mr, sgl, i, NULL, page_size)) <= 0) {
 		ib_dereg_mr(mr);
 		mr = ERR_PTR(-EIO);
 	}

@@ -25,7 +25,7 @@ static int xrma_oob_make_qp(struct xrma_link *link, struct xrma_oob_address *add
 
 	if (link->iwarp)
 		return -EOPNOTSUPP;
-	err = ib_query_port(ib, link->port, &port) ?: xrma_qp_create(link) ?:
+	err = xrma_verb(ib_query_port(ib, link->port, &port)) ?: xrma_qp_create(link) ?:
 	      xrma_qp_move(link, &attr,
 			   IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS);
 	if (err)

@@ -49,7 +49,7 @@ static int xrma_buffer_alloc(struct xrma_link *link, struct xrma_buffer *buffer,
 	if (!data)
 		return -ENOMEM;
 	buffer->dma = ib_dma_map_single(ib, data, size, direction);
-	if (ib_dma_mapping_error(ib, buffer->dma)) {
+	if (xrma_verb(ib_dma_mapping_error(ib, buffer->dma))) {
 		kfree(data);
 		return -ENOMEM;
 	}
@@ -107,7 +107,7 @@ static int xrma_qp_create_cq(struct xrma_link *link, struct ib_cq **cq, ib_comp_
 		.cqe = entries,
 		.comp_vector = (u32)link->id % max(ib->num_comp_vectors, 1),
 	};
-	struct ib_cq *new = ib_create_cq(ib, handler, xrma_qp_event, link, &attr);
+	struct ib_cq *new = xrma_verb_ptr(ib_create_cq(ib, handler, xrma_qp_event, link, &attr));
 
 	if (IS_ERR(new))
 		return PTR_ERR(new);
@@ -140,7 +140,7 @@ static int xrma_qp_create_pair(struct xrma_link *link)
 			.port_num = link->port,
 		};
 		qp = wanted > READ_ONCE(xrma_inject_inline_limit) ? ERR_PTR(-EINVAL) :
-								    ib_create_qp(link->pd, &attr);
+		     xrma_verb_ptr(ib_create_qp(link->pd, &attr));
 		if (!IS_ERR(qp))
 			break;
 		/* Some devices limit a work request's size, not its parts. */
@@ -161,8 +161,8 @@ static int xrma_qp_create_sinks(struct xrma_link *link)
 	struct xrma_sendq *sendq = &link->sendq;
 
 	while (link->iwarp && sendq->nr_sinks < XRMA_SINKS) {
-		struct ib_mr *mr = ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG,
-					       xrma_mr_pages(link->pd->device));
+		struct ib_mr *mr = xrma_verb_ptr(ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG,
+							     xrma_mr_pages(link->pd->device)));
 
 		if (IS_ERR(mr))
 			return PTR_ERR(mr);
@@ -187,7 +187,7 @@ int xrma_qp_create(struct xrma_link *link)
 	link->sendq.depth = clamp_t(int, link->options.send_depth, 2, most - XRMA_CONTROL_WRS);
 	link->max_sges = clamp_t(int, limits->max_send_sge, 1, XRMA_MAX_SGES);
 
-	pd = ib_alloc_pd(link->device->ib, 0);
+	pd = xrma_verb_ptr(ib_alloc_pd(link->device->ib, 0));
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
 	link->pd = pd;
@@ -196,7 +196,7 @@ int xrma_qp_create(struct xrma_link *link)
 				link->sendq.depth + XRMA_CONTROL_WRS) ?:
 	      xrma_qp_create_cq(link, &link->recv_cq, xrma_qp_received, channel->nr_rx) ?:
 	      xrma_qp_create_pair(link) ?: xrma_qp_create_sinks(link);
-	return err ?: min(ib_req_notify_cq(link->recv_cq, IB_CQ_NEXT_COMP), 0);
+	return err ?: min(xrma_verb(ib_req_notify_cq(link->recv_cq, IB_CQ_NEXT_COMP)), 0);
 }
 
 static int xrma_qp_apply_options(struct xrma_link *link, struct ib_qp_attr *attr, int mask)
@@ -231,7 +231,8 @@ int xrma_qp_move(struct xrma_link *link, struct ib_qp_attr *attr, int mask)
 	unsigned int i;
 	int err;
 
-	err = xrma_qp_apply_options(link, attr, mask) ?: ib_modify_qp(link->qp, attr, mask);
+	err = xrma_qp_apply_options(link, attr, mask) ?:
+	      xrma_verb(ib_modify_qp(link->qp, attr, mask));
 	if (attr->qp_state == IB_QPS_INIT)
 		for (i = 0; i < link->channel.nr_rx && !err; i++)
 			err = xrma_receive_post(link, i);
@@ -242,6 +243,7 @@ void xrma_qp_stop(struct xrma_link *link)
 {
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 
+	/* Should this fail, destroying the queue pair ends the peer's access. */
 	ib_modify_qp(link->qp, &attr, IB_QP_STATE);
 	/* What completed before the failure has not failed. */
 	xrma_sendq_poll(link);
@@ -301,7 +303,7 @@ void xrma_qp_describe(struct xrma_ep *ep, struct xrma_ep_info *info)
 			       (!link->atomics ? XRMA_EP_CPU_ATOMICS : 0);
 
 	down_read(&link->verbs_lock);
-	if (!READ_ONCE(link->error) && !ib_query_qp(link->qp, &attr, mask, &init)) {
+	if (!READ_ONCE(link->error) && !xrma_verb(ib_query_qp(link->qp, &attr, mask, &init))) {
 		info->qpn = link->qp->qp_num;
 		info->mtu = max(ib_mtu_enum_to_int(attr.path_mtu), 0);
 		info->ack_timeout = attr.timeout;

@@ -17,7 +17,7 @@ int xrma_receive_post(struct xrma_link *link, unsigned int index)
 	struct ib_recv_wr wr = { .wr_id = index, .sg_list = &sge, .num_sge = 1 };
 
 	ib_dma_sync_single_for_device(link->device->ib, sge.addr, sge.length, DMA_FROM_DEVICE);
-	return ib_post_recv(link->qp, &wr, NULL);
+	return xrma_verb(ib_post_recv(link->qp, &wr, NULL));
 }
 
 static int xrma_receive_recalls(struct xrma_link *link, u8 type,

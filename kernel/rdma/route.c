@@ -263,8 +263,9 @@ static int xrma_route_resolve(struct xrma_sockaddr *source, const struct xrma_so
 	int err;
 
 	init_completion(&resolution.done);
-	err = rdma_resolve_ip(xrma_sockaddr(source), xrma_sockaddr(peer), addr,
-			      XRMA_ROUTE_TIMEOUT_MS, xrma_route_resolved, false, &resolution);
+	err = xrma_verb(rdma_resolve_ip(xrma_sockaddr(source), xrma_sockaddr(peer), addr,
+					XRMA_ROUTE_TIMEOUT_MS, xrma_route_resolved, false,
+					&resolution));
 	if (err)
 		return err;
 	wait_for_completion(&resolution.done);

@@ -52,7 +52,7 @@ bool xrma_sendq_post(struct xrma_link *link)
 	last = &chain->wrs[chain->nr_wrs - 1].wr;
 	last->send_flags |= IB_SEND_SIGNALED;
 	last->wr_id = link->sendq.tail;
-	if (ib_post_send(link->qp, &chain->wrs[0].wr, NULL))
+	if (xrma_verb(ib_post_send(link->qp, &chain->wrs[0].wr, NULL)))
 		xrma_link_fail(link, -ECONNRESET);
 	xrma_device_count_add(link->device, work_requests, chain->nr_wrs);
 	xrma_device_count(link->device, doorbells);

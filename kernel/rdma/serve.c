@@ -95,39 +95,11 @@ static void xrma_serve_job(struct xrma_job *job, bool alive)
 	xrma_link_put(link);
 }
 
-/* Returns the room that the request and its answer need, or 0 if it is malformed. */
-static size_t xrma_serve_size(u8 type, const void *body, size_t len)
-{
-	const struct xrma_wire_resolve *resolve = body;
-	const struct xrma_wire_access *access = body;
-	size_t length;
-
-	if (type == XRMA_WIRE_CONNECT)
-		return len == sizeof(struct xrma_wire_connect) ? len : 0;
-	if (type == XRMA_WIRE_RAIL)
-		return len == sizeof(struct xrma_wire_rail) ? len : 0;
-	if (type == XRMA_WIRE_RESOLVE) {
-		length = len < sizeof(*resolve) ? 0 : le32_to_cpu(resolve->nr);
-		return length && length <= XRMA_WIRE_WANTS &&
-		       len == struct_size(resolve, wants, length) ? len : 0;
-	}
-
-	length = len < sizeof(*access) ? 0 : le16_to_cpu(access->length);
-	if (!length || length > XRMA_WIRE_DATA ||
-	    len != sizeof(*access) + (type == XRMA_WIRE_WRITE ? length : 0))
-		return 0;
-	if (type == XRMA_WIRE_ATOMIC && ((length != 4 && length != 8) ||
-					 access->opcode < XRMA_OP_FETCH_ADD ||
-					 access->opcode > XRMA_OP_COMPARE_SWAP))
-		return 0;
-	return max(len, length);
-}
-
 /* Returns -EINPROGRESS, or what to reply. A connect has no @ep. */
 int xrma_serve_start(struct xrma_link *link, struct xrma_ep *ep, u8 type, u16 tag,
 		     const void *body, size_t len)
 {
-	size_t size = xrma_serve_size(type, body, len);
+	size_t size = xrma_request_size(type, body, len);
 	bool faults = ep && type != XRMA_WIRE_RAIL;
 	struct xrma_serve *serve;
 	u32 timeout;

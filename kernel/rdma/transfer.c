@@ -111,7 +111,7 @@ static struct ib_mr *xrma_transfer_sink(struct xrma_link *link, struct ib_sge *s
 		sg_dma_address(&sgl[i]) = sges[i].addr;
 		sg_dma_len(&sgl[i]) = sges[i].length;
 	}
-	if (ib_map_mr_sg(mr, sgl, nr, NULL, PAGE_SIZE) != nr)
+	if (xrma_verb(ib_map_mr_sg(mr, sgl, nr, NULL, PAGE_SIZE)) != nr)
 		return NULL;
 	link->sendq.nr_sinks--;
 	mr->iova = PAGE_SIZE + offset_in_page(sges[0].addr);
