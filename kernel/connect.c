@@ -59,8 +59,11 @@ static int xrma_connect_published(struct xrma_ep *ep, const struct xrma_address 
 	int err;
 
 	if (published->magic != cpu_to_le32(XRMA_PUBLISHED_MAGIC) ||
-	    published->end != published->magic || published->version != 1 ||
-	    published->nr_ips > XRMA_PUBLISHED_IPS || !published->id)
+	    published->end != published->magic)
+		return -EBADMSG;
+	if (published->version != 1)
+		return -EPROTONOSUPPORT;
+	if (published->nr_ips > XRMA_PUBLISHED_IPS || !published->id)
 		return -EBADMSG;
 	if (xrma_options_have_secret(&ep->options) || ep->options.flags & XRMA_OPT_PLAIN)
 		return -EINVAL;
@@ -156,15 +159,27 @@ static int xrma_connect_approve(struct xrma_ep *ep)
 	return 0;
 }
 
+/* What a way does not use must be zero. */
+static bool xrma_connect_is_clean(const struct xrma_connect_args *args)
+{
+	bool by_address = args->way == XRMA_CONNECT_PUBLISHED || args->way == XRMA_CONNECT_JOIN;
+	bool by_addr = args->way == XRMA_CONNECT_LISTENER || args->way == XRMA_CONNECT_PREPARE;
+
+	return args->way <= XRMA_CONNECT_APPROVE &&
+	       !(args->way <= XRMA_CONNECT_PREPARE ? args->ep : args->options) &&
+	       (by_addr || !memchr_inv(&args->addr, 0, sizeof(args->addr))) &&
+	       (by_address || !memchr_inv(&args->address, 0, sizeof(args->address)));
+}
+
 int xrma_connect(struct xrma_ctx *ctx, struct xrma_connect_args *args)
 {
 	struct xrma_ep *ep;
 	int err;
 
+	if (!xrma_connect_is_clean(args))
+		return -EINVAL;
 	if (args->way <= XRMA_CONNECT_PREPARE)
 		return xrma_connect_new(ctx, args);
-	if (args->way > XRMA_CONNECT_APPROVE || args->options)
-		return -EINVAL;
 
 	ep = xrma_ep_find(ctx, args->ep);
 	if (!ep)

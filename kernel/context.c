@@ -31,6 +31,7 @@ void xrma_ctx_put(struct xrma_ctx *ctx)
 {
 	if (!refcount_dec_and_test(&ctx->refs))
 		return;
+	put_pid(ctx->opener);
 	xrma_space_put(ctx->space);
 	xrma_user_uncharge(ctx->user, contexts, 1);
 	xrma_user_put(ctx->user);
@@ -80,6 +81,7 @@ static int xrma_ctx_open(struct inode *inode, struct file *file)
 	ctx->own_queue = xrma_queue_alloc(ctx);
 	if (!ctx->own_queue)
 		goto release_id;
+	ctx->opener = get_pid(task_tgid(current));
 	xa_store(&xrma_contexts, ctx->id, ctx, GFP_NOWAIT);
 
 	file->private_data = ctx;
@@ -108,12 +110,13 @@ free:
  */
 void xrma_ctx_empty(struct xrma_ctx *ctx, bool asked)
 {
+	struct xrma_region *region, *stopped = NULL;
 	unsigned long id;
 	void *entry;
 
 	/* Under the lock that an incoming endpoint takes to get its handle */
 	xa_lock(&ctx->eps);
-	ctx->closed = true;
+	WRITE_ONCE(ctx->closed, true);
 	xa_unlock(&ctx->eps);
 
 	xa_for_each(&ctx->listeners, id, entry)
@@ -122,9 +125,30 @@ void xrma_ctx_empty(struct xrma_ctx *ctx, bool asked)
 		xrma_ep_close(ctx, id, asked);
 		cond_resched();
 	}
-	xa_for_each(&ctx->regions, id, entry)
-		if (xa_cmpxchg(&ctx->regions, id, entry, NULL, 0) == entry)
-			xrma_region_end(entry, asked);
+	/* All are recalled before any is waited for, so that they share one timeout. */
+	xa_for_each(&ctx->regions, id, region) {
+		if (xa_cmpxchg(&ctx->regions, id, region, NULL, 0) != region)
+			continue;
+		xrma_region_stop(region, asked);
+		region->next = stopped;
+		stopped = region;
+	}
+	while ((region = stopped)) {
+		stopped = region->next;
+		xrma_region_finish(region);
+		cond_resched();
+	}
+}
+
+/* A child may keep the file open, but peers must hear of the opener's exit or exec. */
+static int xrma_ctx_flush(struct file *file, fl_owner_t id)
+{
+	struct xrma_ctx *ctx = file->private_data;
+
+	if (task_tgid(current) == ctx->opener &&
+	    (current->mm ? xrma_ctx_check(ctx) : !atomic_read(&current->signal->live)))
+		xrma_ctx_empty(ctx, false);
+	return 0;
 }
 
 static int xrma_ctx_release(struct inode *inode, struct file *file)
@@ -148,9 +172,9 @@ static int xrma_ctx_mmap(struct file *file, struct vm_area_struct *vma)
 
 	if (err)
 		return err;
-	if (vma->vm_pgoff || vma_pages(vma) != 1 || vma->vm_flags & (VM_WRITE | VM_EXEC))
+	if (vma->vm_pgoff || vma_pages(vma) != 1 || vma->vm_flags & VM_WRITE)
 		return -EINVAL;
-	vm_flags_clear(vma, VM_MAYWRITE | VM_MAYEXEC);
+	vm_flags_clear(vma, VM_EXEC | VM_MAYWRITE | VM_MAYEXEC);
 	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTCOPY | VM_IO);
 	err = vm_insert_page(vma, vma->vm_start, virt_to_page(ctx->space->status));
 	if (!err)
@@ -161,6 +185,7 @@ static int xrma_ctx_mmap(struct file *file, struct vm_area_struct *vma)
 const struct file_operations xrma_ctx_fops = {
 	.owner = THIS_MODULE,
 	.open = xrma_ctx_open,
+	.flush = xrma_ctx_flush,
 	.release = xrma_ctx_release,
 	.mmap = xrma_ctx_mmap,
 	.unlocked_ioctl = xrma_ctx_ioctl,

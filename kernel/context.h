@@ -13,9 +13,10 @@
  * @refs: the file's, and one for each queue, listener and endpoint
  * @id: in the table of open contexts
  * @space: the only address space that may use it
+ * @opener: that process
  * @user: who is charged
  * @flags: XRMA_CONFIG_*
- * @closed: it takes no new endpoint
+ * @closed: it takes no further call, and no new endpoint
  * @attacher: the file behind its windows
  * @own_queue: has no rings; for blocking calls, and endpoints that name no queue
  * @regions: its exports
@@ -31,6 +32,7 @@ struct xrma_ctx {
 	refcount_t refs;
 	u32 id;
 	struct xrma_space *space;
+	struct pid *opener;
 	struct xrma_user *user;
 	u32 flags;
 	bool closed;

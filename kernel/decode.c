@@ -98,6 +98,8 @@ static int xrma_decode_scatter(struct xrma_op *op, const struct xrma_sqe *sqe)
 	for (i = 0; i < sqe->length && !err; i++) {
 		if (copy_from_user(&extent, extents + i, sizeof(extent)))
 			return -EFAULT;
+		if (extent.reserved)
+			return -EINVAL;
 		err = xrma_decode_part(op, op->part + i, extent.addr, extent.length, extent.offset,
 				       &extent.key);
 	}
@@ -134,7 +136,8 @@ static bool xrma_decode_is_clean(const struct xrma_sqe *sqe, const struct xrma_o
 	       (uses & XRMA_USES_LENGTH || !sqe->length) &&
 	       (uses & XRMA_USES_VALUE || !sqe->value) &&
 	       (uses & XRMA_USES_COMPARE || !sqe->compare) &&
-	       (uses & XRMA_USES_KEY || (!sqe->offset && !sqe->key.magic));
+	       (uses & XRMA_USES_KEY ||
+		(!sqe->offset && !memchr_inv(&sqe->key, 0, sizeof(sqe->key))));
 }
 
 /* Fills @op in from a private copy of a submission. */

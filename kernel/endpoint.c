@@ -8,6 +8,9 @@
 #include "endpoint.h"
 #include "listener.h"
 #include "message.h"
+#include "rdma/rdma.h"
+
+static struct kmem_cache *xrma_ep_slab;
 
 struct xrma_ep *xrma_ep_find(struct xrma_ctx *ctx, u32 handle)
 {
@@ -19,6 +22,11 @@ struct xrma_ep *xrma_ep_find(struct xrma_ctx *ctx, u32 handle)
 		ep = NULL;
 	rcu_read_unlock();
 	return ep;
+}
+
+static void xrma_ep_free(struct rcu_head *rcu)
+{
+	kmem_cache_free(xrma_ep_slab, container_of(rcu, struct xrma_ep, rcu));
 }
 
 /* May sleep. */
@@ -36,7 +44,7 @@ void xrma_ep_put(struct xrma_ep *ep)
 	xrma_realm_put(&ep->realm);
 	xrma_user_uncharge(ctx->user, endpoints, 1);
 	memzero_explicit(ep->options.secret, sizeof(ep->options.secret));
-	kfree_rcu(ep, rcu);
+	call_rcu(&ep->rcu, xrma_ep_free);
 	xrma_ctx_put(ctx);
 }
 
@@ -165,7 +173,7 @@ struct xrma_ep *xrma_ep_create(struct xrma_ctx *ctx, struct xrma_queue *queue,
 
 	if (xrma_user_charge(ctx->user, endpoints, 1))
 		return ERR_PTR(-EDQUOT);
-	ep = kzalloc(sizeof(*ep), GFP_KERNEL_ACCOUNT);
+	ep = kmem_cache_zalloc(xrma_ep_slab, GFP_KERNEL);
 	if (!ep) {
 		xrma_user_uncharge(ctx->user, endpoints, 1);
 		return ERR_PTR(-ENOMEM);
@@ -177,6 +185,7 @@ struct xrma_ep *xrma_ep_create(struct xrma_ctx *ctx, struct xrma_queue *queue,
 	xrma_realm_copy(&ep->realm, realm);
 	spin_lock_init(&ep->lock);
 	INIT_LIST_HEAD(&ep->waiting);
+	INIT_LIST_HEAD(&ep->fetching);
 	INIT_LIST_HEAD(&ep->outbox);
 	INIT_LIST_HEAD(&ep->offered);
 	INIT_LIST_HEAD(&ep->offers);
@@ -209,7 +218,7 @@ int xrma_ep_install(struct xrma_ep *ep)
 	return min(err, 0);
 }
 
-/* With @wait, nothing touches the buffers of its operations after this returns. */
+/* With @wait, nothing touches its pins or its operations' buffers after this returns. */
 int xrma_ep_close(struct xrma_ctx *ctx, u32 handle, bool wait)
 {
 	struct xrma_ep *ep;
@@ -230,6 +239,8 @@ int xrma_ep_close(struct xrma_ctx *ctx, u32 handle, bool wait)
 		xrma_listener_forget(ep);
 	if (wait && wait_var_event_killable(&ep->ops, !atomic_read(&ep->ops)))
 		err = -EINTR;
+	else if (wait)
+		err = xrma_plain_wait_stopped(ep);
 	xrma_ep_put(ep);
 	return err;
 }
@@ -260,4 +271,16 @@ int xrma_ep_describe(struct xrma_ctx *ctx, struct xrma_ep_info *info)
 	}
 	xrma_ep_put(ep);
 	return 0;
+}
+
+int __init xrma_ep_init(void)
+{
+	xrma_ep_slab = KMEM_CACHE(xrma_ep, SLAB_ACCOUNT);
+	return xrma_ep_slab ? 0 : -ENOMEM;
+}
+
+void xrma_ep_exit(void)
+{
+	rcu_barrier();
+	kmem_cache_destroy(xrma_ep_slab);
 }

@@ -59,6 +59,7 @@ struct xrma_rails {
  * @fresh: the link was made for this listener, so its failure is final
  * @wanted: this side is yet to ask for rails; of a rail, this side asked for it
  * @reported: the rail's head has been told that it is up
+ * @rail_calls: that the peer has made
  * @rail: its place among its head's; 0 if it is no rail
  * @unsettled: rails that a connect still waits for
  * @rails: of a head, or NULL
@@ -85,6 +86,7 @@ struct xrma_session {
 	bool fresh;
 	bool wanted;
 	bool reported;
+	u8 rail_calls;
 	u8 rail;
 	atomic_t unsettled;
 	struct xrma_rails *rails;
@@ -129,6 +131,7 @@ struct xrma_ep {
 	bool pumping;
 	u32 credits;				/* messages that it may send */
 	struct list_head waiting;		/* operations, for the connection */
+	struct list_head fetching;		/* operations, for a local peer's pages */
 	struct list_head outbox;		/* operations, for credits */
 	struct list_head offered;		/* operations, for the receiver */
 	struct list_head offers;		/* long messages not yet fetched */
@@ -166,6 +169,8 @@ void xrma_ep_announce(struct xrma_ep *ep, u32 listener);
 void xrma_ep_fail(struct xrma_ep *ep, int err);
 int xrma_ep_close(struct xrma_ctx *ctx, u32 handle, bool wait);
 int xrma_ep_describe(struct xrma_ctx *ctx, struct xrma_ep_info *info);
+int xrma_ep_init(void);
+void xrma_ep_exit(void);
 
 /* connect.c */
 int xrma_connect(struct xrma_ctx *ctx, struct xrma_connect_args *args);

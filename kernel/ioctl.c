@@ -31,6 +31,7 @@ union xrma_args {
 	struct xrma_cancel_args cancel;
 	struct xrma_watcher_args watcher;
 	struct xrma_watch_args watch;
+	struct xrma_unwatch_args unwatch;
 	struct xrma_fired_args fired;
 };
 
@@ -77,7 +78,7 @@ static int xrma_ioctl_export(struct xrma_ctx *ctx, union xrma_args *args)
 	if (xa_alloc_cyclic(&ctx->regions, &region->handle, region, xa_limit_31b, &ctx->next_region,
 			    GFP_KERNEL_ACCOUNT) >= 0)
 		return 0;
-	xrma_region_end(region, true);
+	xrma_region_revoke(region);
 	return -ENOMEM;
 }
 
@@ -86,7 +87,7 @@ static int xrma_ioctl_revoke(struct xrma_ctx *ctx, union xrma_args *args)
 	struct xrma_region *region;
 	int err = 0;
 
-	if (args->key.flags || args->key.reserved)
+	if (args->key.flags || args->key.reserved || args->key.length)
 		return -EINVAL;
 	region = xrma_region_open(&args->key.key, 0);
 	if (IS_ERR(region))
@@ -97,7 +98,7 @@ static int xrma_ioctl_revoke(struct xrma_ctx *ctx, union xrma_args *args)
 	else if (xa_cmpxchg(&ctx->regions, region->handle, region, NULL, 0) != region)
 		err = -EKEYREVOKED;
 	else
-		xrma_region_end(region, true);
+		xrma_region_revoke(region);
 	xrma_region_put(region);
 	return err;
 }
@@ -128,8 +129,9 @@ static int xrma_ioctl_detach(struct xrma_ctx *ctx, union xrma_args *args)
 	return xrma_window_detach(&args->detach);
 }
 
-static int xrma_ioctl_queue(struct xrma_ctx *ctx, union xrma_args *args)
+static struct file *xrma_ioctl_queue(struct xrma_ctx *ctx, union xrma_args *args, int fd)
 {
+	args->queue.fd = fd;
 	return xrma_queue_create(ctx, &args->queue);
 }
 
@@ -178,26 +180,29 @@ static int xrma_ioctl_unpin(struct xrma_ctx *ctx, union xrma_args *args)
 	return xrma_plain_unpin(ctx, &args->pin);
 }
 
-static int xrma_ioctl_watcher(struct xrma_ctx *ctx, union xrma_args *args)
+static struct file *xrma_ioctl_watcher(struct xrma_ctx *ctx, union xrma_args *args, int fd)
 {
+	args->watcher.fd = fd;
 	return xrma_watcher_create(ctx->space, ctx->user, &args->watcher);
 }
 
 /* A struct that grows keeps its first size here, as @least. */
 static const struct xrma_ioctl {
 	int (*run)(struct xrma_ctx *ctx, union xrma_args *args);
+	struct file *(*open)(struct xrma_ctx *ctx, union xrma_args *args, int fd);
 	unsigned int size;
 	unsigned int least;
 } xrma_ioctls[] = {
-#define XRMA_IOCTL(cmd, fn, first_size) \
-	[_IOC_NR(XRMA_IOC_##cmd)] = { xrma_ioctl_##fn, _IOC_SIZE(XRMA_IOC_##cmd), first_size }
+#define XRMA_IOCTL_AS(kind, cmd, fn, first_size) [_IOC_NR(XRMA_IOC_##cmd)] = \
+	{ .kind = xrma_ioctl_##fn, .size = _IOC_SIZE(XRMA_IOC_##cmd), .least = (first_size) }
+#define XRMA_IOCTL(...) XRMA_IOCTL_AS(run, __VA_ARGS__)
 	XRMA_IOCTL(INFO, info, 40),
 	XRMA_IOCTL(CONFIG, config, 8),
 	XRMA_IOCTL(EXPORT, export, 88),
 	XRMA_IOCTL(REVOKE, revoke, 80),
 	XRMA_IOCTL(QUERY, query, 80),
 	XRMA_IOCTL(ATTACH, attach, 96),
-	XRMA_IOCTL(QUEUE, queue, 32),
+	XRMA_IOCTL_AS(open, QUEUE, queue, 32),
 	XRMA_IOCTL(RUN, run, 160),
 	XRMA_IOCTL(LISTEN, listen, 304),
 	XRMA_IOCTL(UNLISTEN, unlisten, 8),
@@ -209,13 +214,13 @@ static const struct xrma_ioctl {
 	XRMA_IOCTL(UNPIN, unpin, 40),
 	XRMA_IOCTL(DETACH, detach, 24),
 	XRMA_IOCTL(SHUTDOWN, shutdown, 8),
-	XRMA_IOCTL(WATCHER, watcher, 16),
+	XRMA_IOCTL_AS(open, WATCHER, watcher, 16),
 };
 
 static_assert(sizeof(struct xrma_key) == 64);
 static_assert(sizeof(struct xrma_sqe) == 128);
 static_assert(sizeof(struct xrma_cqe) == 32);
-static_assert(sizeof(struct xrma_extent) == 88);
+static_assert(sizeof(struct xrma_extent) == 96);
 static_assert(sizeof(struct xrma_ring) == 128);
 
 static bool xrma_ioctl_is_ours(unsigned int cmd)
@@ -238,18 +243,44 @@ static int xrma_ioctl_write(const union xrma_args *args, unsigned int cmd, unsig
 	return copy_to_user((void __user *)arg, args, min(_IOC_SIZE(cmd), size)) ? -EFAULT : 0;
 }
 
+static int xrma_ioctl_open(struct xrma_ctx *ctx, const struct xrma_ioctl *ioctl,
+			   union xrma_args *args, unsigned int cmd, unsigned long arg)
+{
+	int fd = get_unused_fd_flags(O_CLOEXEC), err;
+	struct file *file;
+
+	if (fd < 0)
+		return fd;
+	file = ioctl->open(ctx, args, fd);
+	err = IS_ERR(file) ? PTR_ERR(file) : xrma_ioctl_write(args, cmd, arg, ioctl->size);
+	if (!err) {
+		fd_install(fd, file);
+		return 0;
+	}
+	if (!IS_ERR(file))
+		fput(file);
+	put_unused_fd(fd);
+	return err;
+}
+
 long xrma_ctx_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct xrma_ctx *ctx = file->private_data;
 	const struct xrma_ioctl *ioctl;
 	unsigned int nr = _IOC_NR(cmd);
 	union xrma_args args;
+	int err;
 
 	if (!xrma_ioctl_is_ours(cmd) || nr >= ARRAY_SIZE(xrma_ioctls))
 		return -ENOTTY;
 	ioctl = &xrma_ioctls[array_index_nospec(nr, ARRAY_SIZE(xrma_ioctls))];
-	return xrma_ctx_check(ctx) ?: xrma_ioctl_read(&args, cmd, arg, ioctl->size, ioctl->least) ?:
-	       ioctl->run(ctx, &args) ?: xrma_ioctl_write(&args, cmd, arg, ioctl->size);
+	err = xrma_ctx_check(ctx) ?: READ_ONCE(ctx->closed) ? -ESHUTDOWN :
+	      xrma_ioctl_read(&args, cmd, arg, ioctl->size, ioctl->least);
+	if (err)
+		return err;
+	if (ioctl->open)
+		return xrma_ioctl_open(ctx, ioctl, &args, cmd, arg);
+	return ioctl->run(ctx, &args) ?: xrma_ioctl_write(&args, cmd, arg, ioctl->size);
 }
 
 long xrma_queue_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
@@ -282,9 +313,8 @@ long xrma_watcher_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		       xrma_watch_add(watcher, &args.watch) ?:
 		       xrma_ioctl_write(&args, cmd, arg, sizeof(args.watch));
 	case _IOC_NR(XRMA_IOC_UNWATCH):
-		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.handle), 8) ?:
-		       args.handle.reserved ? -EINVAL :
-		       xrma_watch_remove(watcher, args.handle.handle);
+		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.unwatch), 8) ?:
+		       xrma_watch_remove(watcher, args.unwatch.slot, args.unwatch.value);
 	case _IOC_NR(XRMA_IOC_FIRED):
 		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.fired), 264) ?:
 		       xrma_watch_list_fired(watcher, &args.fired) ?:

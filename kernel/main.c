@@ -3,7 +3,7 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
-#include "context.h"
+#include "endpoint.h"
 #include "mm/cache.h"
 #include "mm/window.h"
 #include "netlink/netlink.h"
@@ -40,9 +40,12 @@ static int __init xrma_init(void)
 	err = xrma_window_init();
 	if (err)
 		goto exit_region;
-	err = xrma_user_init();
+	err = xrma_ep_init();
 	if (err)
 		goto exit_window;
+	err = xrma_user_init();
+	if (err)
+		goto exit_ep;
 	err = xrma_rdma_init();
 	if (err)
 		goto exit_user;
@@ -72,6 +75,8 @@ exit_rdma:
 	xrma_rdma_exit();
 exit_user:
 	xrma_user_exit();
+exit_ep:
+	xrma_ep_exit();
 exit_window:
 	xrma_window_exit();
 exit_region:
@@ -88,6 +93,7 @@ static void __exit xrma_exit(void)
 	xrma_rdma_exit();
 	xrma_user_exit();
 	mmu_notifier_synchronize();
+	xrma_ep_exit();
 	xrma_window_exit();
 	xrma_region_exit();
 }

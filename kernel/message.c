@@ -16,16 +16,19 @@
 
 struct xrma_message {
 	struct xrma_ep *ep;
+	struct xrma_letter letter;
 	union {
 		struct xrma_event event;
 		struct {
 			struct list_head in_ep;
 			struct list_head in_queue;
+			u8 data[];
 		};
 	};
-	struct xrma_letter letter;
-	u8 data[];
 };
+
+/* It is allocated atomically. */
+static_assert(offsetof(struct xrma_message, data) + XRMA_MAX_EAGER <= SZ_4K);
 
 /* Sending */
 
@@ -188,7 +191,7 @@ int xrma_message_withdraw(struct xrma_op *op, struct xrma_runner *runner)
 	spin_lock(&op->ep->lock);
 	list_del(&op->offer_list);
 	spin_unlock(&op->ep->lock);
-	xrma_region_end(op->offer, true);
+	xrma_region_revoke(op->offer);
 	return 0;
 }
 
@@ -240,7 +243,7 @@ static bool xrma_message_pair(struct xrma_op *op, struct xrma_message *message)
 	WRITE_ONCE(ep->claimed, true);
 	op->result = message->letter.value;
 	if (op->opcode == XRMA_OP_RECV && message->letter.value > op->only.length) {
-		cmpxchg(&op->error, 0, -EMSGSIZE);
+		xrma_op_fail(op, -EMSGSIZE);
 		return false;
 	}
 	op->message = message;
@@ -287,7 +290,8 @@ int xrma_message_deliver(struct xrma_ep *ep, const struct xrma_letter *letter, g
 		return -EPROTO;
 	if (xrma_user_charge(ep->ctx->user, messages, 1))
 		return -ENOBUFS;
-	message = kmalloc(struct_size(message, data, len), gfp | __GFP_NOWARN);
+	message = kmalloc(max(sizeof(*message), offsetof(struct xrma_message, data) + len),
+			  gfp | __GFP_NOWARN);
 	if (!message) {
 		xrma_user_uncharge(ep->ctx->user, messages, 1);
 		return -ENOBUFS;

@@ -8,12 +8,6 @@
 #include "rdma/rdma.h"
 #include "trace.h"
 
-static void xrma_op_fail(struct xrma_op *op, int err)
-{
-	if (err)
-		cmpxchg(&op->error, 0, err);
-}
-
 /* Non-zero once no more work should be issued */
 int xrma_op_status(const struct xrma_op *op)
 {
@@ -214,7 +208,7 @@ void xrma_op_run(struct xrma_op *op, struct xrma_runner *runner)
 static void xrma_op_job(struct xrma_job *job, bool alive)
 {
 	struct xrma_op *op = container_of(job, struct xrma_op, job);
-	struct xrma_runner runner = { .may_fault = true };
+	struct xrma_runner runner = { .may_fault = true, .is_job = true };
 
 	/* Every stage checks for an error before it touches user memory. */
 	if (!alive)

@@ -60,11 +60,13 @@ struct xrma_event {
 /**
  * struct xrma_runner - the context in which operations are being driven
  * @may_fault: it has the owner's address space, and may block for good
+ * @is_job: it cannot be killed, so it must not wait for another's memory
  * @will_poll: it will poll for the completions itself
  * @link: whose lock it holds, with work requests not yet posted
  */
 struct xrma_runner {
 	bool may_fault;
+	bool is_job;
 	bool will_poll;
 	struct xrma_link *link;
 };
@@ -129,6 +131,7 @@ struct xrma_op {
 		struct xrma_part only;
 		struct xrma_verdict verdict;
 
+		const void *fetch;		/* that it waits for; only compared */
 		struct xrma_message *message;	/* that a receive has matched */
 		struct xrma_region *offer;	/* the buffer of a long message */
 		struct list_head offer_list;
@@ -150,6 +153,12 @@ int xrma_op_park(struct xrma_op *op, struct list_head *list, spinlock_t *lock);
 int xrma_op_status(const struct xrma_op *op);
 int xrma_op_emulate(struct xrma_op *op, u8 cause);
 int xrma_op_decode(struct xrma_op *op, const struct xrma_sqe *sqe);
+
+static inline void xrma_op_fail(struct xrma_op *op, int err)
+{
+	if (err)
+		cmpxchg(&op->error, 0, err);
+}
 
 /* The caller holds the list's lock, and becomes the driver. */
 static inline struct xrma_op *xrma_op_unpark(struct xrma_op *op)

@@ -10,7 +10,7 @@
 #include "options.h"
 #include "queue.h"
 
-#define XRMA_OPTIONS_FIRST_SIZE 184
+#define XRMA_OPTIONS_FIRST_SIZE 376
 #define XRMA_OPT_ALL (XRMA_OPT_RDMA | XRMA_OPT_PRIVATE | XRMA_OPT_PLAIN | XRMA_OPT_ZCOPY | \
 		      XRMA_OPT_HUGE_PAGES | XRMA_OPT_NOWAIT | XRMA_OPT_ASK | XRMA_OPT_INLINE | \
 		      XRMA_OPT_TRAFFIC_CLASS | XRMA_OPT_SERVICE_LEVEL)
@@ -40,7 +40,7 @@ bool xrma_options_device(const struct xrma_options *options, unsigned int n,
 		if (!list++)
 			return false;
 	}
-	strscpy(name, list, strcspn(list, ",") + 1);
+	strscpy(name, list, min_t(size_t, strcspn(list, ",") + 1, XRMA_DEVICE_NAME_MAX));
 	return options->device[0];
 }
 

@@ -241,8 +241,7 @@ static int xrma_queue_cancel_some(struct xrma_queue *queue, const struct xrma_ep
 		    (user_data && op->event.cqe.user_data != *user_data))
 			continue;
 		nr++;
-		if (err)
-			cmpxchg(&op->error, 0, err);
+		xrma_op_fail(op, err);
 		/* Whoever came first wakes it, and it parks no more after that. */
 		if (op->cancelling)
 			continue;
@@ -263,7 +262,7 @@ static int xrma_queue_cancel_some(struct xrma_queue *queue, const struct xrma_ep
 
 int xrma_queue_cancel(struct xrma_queue *queue, const struct xrma_cancel_args *args)
 {
-	if (args->flags & ~XRMA_CANCEL_ALL || args->reserved)
+	if (args->flags & ~XRMA_CANCEL_ALL || args->reserved || (args->flags && args->user_data))
 		return -EINVAL;
 	if (!args->flags)
 		return xrma_queue_cancel_some(queue, NULL, &args->user_data, -ECANCELED) ?

@@ -79,7 +79,7 @@ int xrma_queue_cancel(struct xrma_queue *queue, const struct xrma_cancel_args *a
 void xrma_queue_cancel_ep(struct xrma_ep *ep, int err);
 
 /* submit.c */
-int xrma_queue_create(struct xrma_ctx *ctx, struct xrma_queue_args *args);
+struct file *xrma_queue_create(struct xrma_ctx *ctx, struct xrma_queue_args *args);
 int xrma_queue_enter(struct xrma_queue *queue, const struct xrma_enter_args *args);
 int xrma_queue_run(struct xrma_queue *queue, const struct xrma_sqe *sqe, struct xrma_cqe *cqe);
 

@@ -39,6 +39,7 @@ static int xrma_queue_take(struct xrma_queue *queue, u32 nr, struct xrma_op **op
 	return (int)nr;
 }
 
+/* Fails only if it takes nothing. */
 static int xrma_queue_submit(struct xrma_queue *queue)
 {
 	struct xrma_runner runner = { .may_fault = true };
@@ -61,7 +62,7 @@ static int xrma_queue_submit(struct xrma_queue *queue)
 		cond_resched();
 	}
 	mutex_unlock(&queue->submit_lock);
-	return taken ?: nr;
+	return taken ? 0 : nr;
 }
 
 /*
@@ -118,18 +119,16 @@ static int xrma_queue_wait(struct xrma_queue *queue, const struct xrma_enter_arg
 
 int xrma_queue_enter(struct xrma_queue *queue, const struct xrma_enter_args *args)
 {
-	int taken, err = 0;
+	int err;
 
 	if (args->flags & ~XRMA_ENTER_SPIN || args->reserved)
 		return -EINVAL;
 	xrma_count(enters);
 	xrma_queue_drain_backlog(queue);
-	taken = xrma_queue_submit(queue);
-	if (args->min_complete && (taken >= 0 || taken == -EBUSY)) {
+	err = xrma_queue_submit(queue);
+	if (args->min_complete && (!err || err == -EBUSY))
 		err = xrma_queue_wait(queue, args);
-		taken = max(taken, 0);
-	}
-	return taken ?: err;
+	return err;
 }
 
 static bool xrma_op_over(void *arg)
@@ -188,11 +187,16 @@ static __poll_t xrma_queue_poll(struct file *file, poll_table *wait)
 static int xrma_queue_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct xrma_queue *queue = file->private_data;
+	int err = xrma_ctx_check(queue->ctx);
+	unsigned long at;
 
-	if (!(vma->vm_flags & VM_SHARED))
+	if (!(vma->vm_flags & VM_SHARED) || vma->vm_pgoff || vma_pages(vma) > PFN_DOWN(queue->size))
 		return -EINVAL;
-	vm_flags_set(vma, VM_DONTCOPY | VM_IO);
-	return xrma_ctx_check(queue->ctx) ?: remap_vmalloc_range(vma, queue->ring, vma->vm_pgoff);
+	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_IO);
+	for (at = 0; !err && at < vma->vm_end - vma->vm_start; at += PAGE_SIZE)
+		err = vm_insert_page(vma, vma->vm_start + at,
+				     vmalloc_to_page((void *)queue->ring + at));
+	return err;
 }
 
 static int xrma_queue_release(struct inode *inode, struct file *file)
@@ -217,7 +221,7 @@ static struct xrma_ring *xrma_ring_alloc(struct xrma_user *user, size_t size)
 	if (xrma_user_charge(user, queues, 1))
 		return ring;
 	if (!xrma_user_charge(user, queue_bytes, size)) {
-		ring = vmalloc_user(size);
+		ring = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
 		if (ring)
 			return ring;
 		ring = ERR_PTR(-ENOMEM);
@@ -227,13 +231,14 @@ static struct xrma_ring *xrma_ring_alloc(struct xrma_user *user, size_t size)
 	return ring;
 }
 
-int xrma_queue_create(struct xrma_ctx *ctx, struct xrma_queue_args *args)
+struct file *xrma_queue_create(struct xrma_ctx *ctx, struct xrma_queue_args *args)
 {
 	struct xrma_queue *queue;
 	struct xrma_ring *ring;
+	struct file *file;
 
 	if (args->flags || args->entries > XRMA_QUEUE_MAX_ENTRIES)
-		return -EINVAL;
+		return ERR_PTR(-EINVAL);
 	args->entries = roundup_pow_of_two(args->entries ?: XRMA_QUEUE_ENTRIES);
 	args->cq_entries = 2 * args->entries;
 	args->sq_offset = sizeof(*ring);
@@ -242,11 +247,11 @@ int xrma_queue_create(struct xrma_ctx *ctx, struct xrma_queue_args *args)
 
 	queue = xrma_queue_alloc(ctx);
 	if (!queue)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	ring = xrma_ring_alloc(ctx->user, args->map_size);
 	if (IS_ERR(ring)) {
 		xrma_queue_close(queue);
-		return PTR_ERR(ring);
+		return ERR_CAST(ring);
 	}
 	queue->size = args->map_size;
 	queue->sq_entries = args->entries;
@@ -257,9 +262,8 @@ int xrma_queue_create(struct xrma_ctx *ctx, struct xrma_queue_args *args)
 	smp_store_release(&queue->ring, ring);
 
 	args->id = queue->id;
-	args->fd = anon_inode_getfd("[xrma-queue]", &xrma_queue_fops, queue, O_RDWR | O_CLOEXEC);
-	if (args->fd >= 0)
-		return 0;
-	xrma_queue_close(queue);
-	return args->fd;
+	file = anon_inode_getfile("[xrma-queue]", &xrma_queue_fops, queue, O_RDWR);
+	if (IS_ERR(file))
+		xrma_queue_close(queue);
+	return file;
 }

@@ -55,10 +55,13 @@ void must_(bool ok, const char *what, const char *file, int line)
 
 struct actor *actor_start(void)
 {
-	struct actor *actor = &actors[nr_actors++];
+	struct actor *actor = actors;
 	int sockets[2];
 	long call[7];
 
+	while (actor < actors + nr_actors && actor->socket >= 0)
+		actor++;
+	nr_actors += actor == actors + nr_actors;
 	must(!socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets));
 	fflush(stdout);
 	actor->socket = sockets[0];
@@ -348,6 +351,18 @@ static long touch(char *addr, long byte)
 		ret = __atomic_load_n((unsigned char *)addr, __ATOMIC_RELAXED);
 	signal(SIGBUS, SIG_DFL);
 	signal(SIGSEGV, SIG_DFL);
+	return ret;
+}
+
+long guarded_copy(void *to, const void *from, size_t len)
+{
+	long ret;
+
+	signal(SIGBUS, on_fault);
+	ret = -sigsetjmp(escape, 1);
+	if (!ret)
+		memcpy(to, from, len);
+	signal(SIGBUS, SIG_DFL);
 	return ret;
 }
 

@@ -95,6 +95,7 @@ long start_listening(void);
 long take_peer(void);
 long join_port(void);
 long describe(void);
+long guarded_copy(void *to, const void *from, size_t len);
 long peek(const char *addr);
 long poke(char *addr, long byte);
 

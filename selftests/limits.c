@@ -111,6 +111,17 @@ TEST_F(limits, unread_messages_have_a_limit)
 	ASSERT_OK(xrma_send(ep, "", 1));
 }
 
+TEST_F(limits, requests_have_a_limit_apart_from_messages)
+{
+	pair_with(self->peer, XRMA_OPTIONS(.flags = XRMA_OPT_RDMA));
+	DO(self->peer, share_new, PAGE, 1, RW);
+	set("user_max_messages", "0");
+	set("user_max_requests", "0");
+	EXPECT_FAILS(ENOBUFS, xrma_put(ep, "", 1, &board->key, 0, 0));
+	set("user_max_requests", "1");
+	ASSERT_OK(xrma_put(ep, "", 1, &board->key, 0, 0));
+}
+
 TEST_F(limits, rdma_can_be_closed_while_the_host_stays_open)
 {
 	ASSERT_EQ(0, start_listening());
@@ -148,6 +159,8 @@ TEST_F(limits, structs_can_grow_and_reserved_fields_are_checked)
 		     ioctl(fd, XRMA_IOC_CONFIG, &(struct xrma_config_args) { .reserved = 1 }));
 	EXPECT_NONE(EINVAL, xrma_listen(ctx, NULL, NULL, XRMA_OPTIONS(.reserved[2] = 1)));
 	EXPECT_FAILS(EINVAL, mmap(NULL, PAGE, PROT_RW, MAP_SHARED, fd, 0));
+	EXPECT_EQ(0, ioctl(fd, XRMA_IOC_SHUTDOWN, &(struct xrma_handle_args) {}));
+	EXPECT_FAILS(ESHUTDOWN, ioctl(fd, XRMA_IOC_INFO, &grown));
 	close(fd);
 }
 

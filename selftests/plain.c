@@ -45,7 +45,7 @@ TEST_F(plain, pings_the_stock_rping_server)
 		EXPECT_EQ(0, memcmp(source + 3, sink + 5, 1000));
 	}
 	ASSERT_OK(xrma_unpin(ep, &to));
-	EXPECT_FAILS(ENOKEY, xrma_unpin(ep, &to));
+	EXPECT_FAILS(EBADF, xrma_unpin(ep, &to));
 	EXPECT_FAILS(EOPNOTSUPP, xrma_notify(ep, 1));
 	EXPECT_FAILS(EMSGSIZE, xrma_pin(ep, map_small(8 * MIB), 8 * MIB, RW, &to));
 	ASSERT_OK(xrma_disconnect(ep));

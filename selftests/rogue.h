@@ -9,6 +9,8 @@
 static struct verbs *rogue;
 static struct xrma_wire_lease held;
 static uint32_t their_ep;
+static uint16_t next_tag;
+static long in_len;
 
 static struct {
 	struct xrma_wire_header header;
@@ -17,7 +19,9 @@ static struct {
 
 static inline bool say(int type, const void *body, size_t len)
 {
-	struct xrma_wire_header header = { XRMA_WIRE_VERSION, type, .credits = 1, .ep = their_ep };
+	struct xrma_wire_header header = {
+		XRMA_WIRE_VERSION, type, .credits = 1, .tag = next_tag, .ep = their_ep,
+	};
 
 	memcpy(rogue->tx, &header, sizeof(header));
 	memcpy(rogue->tx + sizeof(header), body, len);
@@ -27,7 +31,8 @@ static inline bool say(int type, const void *body, size_t len)
 static inline long hear(int type)
 {
 	do {
-		if (verbs_recv(rogue, &in) < 0)
+		in_len = verbs_recv(rogue, &in);
+		if (in_len < 0)
 			return -1;
 	} while (in.header.type != type);
 	return in.header.status;

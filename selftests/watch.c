@@ -49,6 +49,8 @@ TEST_F(watch, ignores_stores_and_neighbours)
 	struct xrma_watch watch;
 
 	fill(buf, 3 * PAGE, 1);
+	/* Splitting a mapping notifies about the whole block. */
+	ASSERT_EQ(0, madvise(buf + PAGE, PAGE, MADV_DONTDUMP));
 	watch = watch_on(buf + PAGE, PAGE, 0);
 	fill(buf, 3 * PAGE, 2);
 	ASSERT_EQ(0, munmap(buf, PAGE) || munmap(buf + 2 * PAGE, PAGE));
@@ -66,22 +68,22 @@ TEST_F(watch, ignores_stores_and_neighbours)
 TEST_F(watch, lists_those_that_fired_and_loses_none)
 {
 	struct pollfd ready = { xrma_watcher_fd(watcher), POLLIN };
-	static struct xrma_watch watches[3000];
-	char *buf = map_small(3000 * PAGE);
+	static struct xrma_watch watches[3024];
+	char *buf = map_small(3024 * PAGE);
 	uint64_t fired[32];
 	int nr, seen = 0;
 
-	for (int i = 0; i < 3000; i++)
+	for (int i = 0; i < 3024; i++)
 		watches[i] = watch_on(buf + i * PAGE, 1, i);
 	EXPECT_EQ(0, poll(&ready, 1, 0));
-	ASSERT_EQ(0, munmap(buf + 1000 * PAGE, 2000 * PAGE));
+	ASSERT_EQ(0, munmap(buf + 1024 * PAGE, 2000 * PAGE));
 	EXPECT_EQ(1, poll(&ready, 1, 0));
 	for (; (nr = xrma_watcher_fired(watcher, fired, 32)) > 0; seen += nr)
 		for (int i = 0; i < nr; i++)
-			ASSERT_TRUE(fired[i] >= 1000 && !xrma_unwatch(watcher, &watches[fired[i]]));
+			must(fired[i] >= 1024 && !xrma_unwatch(watcher, &watches[fired[i]]));
 	EXPECT_EQ(2000, seen);
 	EXPECT_EQ(0, poll(&ready, 1, 0));
-	EXPECT_EQ(1000, objects("watches"));
+	EXPECT_EQ(1024, objects("watches"));
 }
 
 static bool stop;

@@ -404,15 +404,6 @@ static int xrma_cache_insert(struct xrma_space *space, struct xrma_reg *reg,
 	return err;
 }
 
-static unsigned long xrma_reg_page_size(const struct xrma_reg *reg)
-{
-	unsigned long nr = xrma_reg_size(reg) >> PAGE_SHIFT, size = ULONG_MAX, i;
-
-	for (i = 0; i < nr && size > PAGE_SIZE; i++)
-		size = min(size, folio_size(page_folio(reg->pages[i])));
-	return size;
-}
-
 /*
  * Pins from @start on, as far towards @end as it can, which must be past @need.
  * Returns -EAGAIN if something changed meanwhile.
@@ -457,7 +448,7 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 		reg->span.start = start;
 		reg->span.end = start + (got << PAGE_SHIFT);
 		reg->writable = write;
-		reg->page_size = xrma_reg_page_size(reg);
+		reg->page_size = xrma_pages_size(reg->pages, got);
 		INIT_LIST_HEAD(&reg->lru);
 		INIT_LIST_HEAD(&reg->holders);
 		err = xrma_cache_insert(space, reg, &probe);

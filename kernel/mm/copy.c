@@ -23,21 +23,27 @@ struct xrma_grip {
 	struct page *own[XRMA_COPY_PAGES];
 };
 
-static long xrma_grip_pages(struct xrma_grip *grip, struct xrma_space *space,
+static long xrma_grip_pages(struct xrma_grip *grip, const struct xrma_target *target,
 			    const struct xrma_want *want, bool cached)
 {
 	unsigned long start = want->addr & PAGE_MASK, end = PAGE_ALIGN(want->addr + want->len);
+	unsigned long nr = min_t(u64, (end - start) >> PAGE_SHIFT, XRMA_COPY_PAGES);
+	struct xrma_space *space = target->region->space;
+	bool write = want->flags & XRMA_CACHE_WRITE;
 
-	grip->reg = cached ? xrma_cache_get(space, want) : NULL;
+	if (target->nofault)
+		grip->reg = xrma_cache_find(space, start, write);
+	else
+		grip->reg = cached ? xrma_cache_get(space, want) : NULL;
 	if (!IS_ERR_OR_NULL(grip->reg)) {
 		grip->pages = grip->reg->pages + ((start - grip->reg->span.start) >> PAGE_SHIFT);
 		return (min_t(u64, end, grip->reg->span.end) - start) >> PAGE_SHIFT;
 	}
 	grip->reg = NULL;
 	grip->pages = grip->own;
-	return xrma_pages_fault_in(space->mm, start,
-				   min_t(u64, (end - start) >> PAGE_SHIFT, XRMA_COPY_PAGES),
-				   want->flags & XRMA_CACHE_WRITE, grip->own);
+	if (target->nofault)
+		return xrma_pages_get_present(space->mm, start, nr, write, grip->own);
+	return xrma_pages_fault_in(space->mm, start, nr, write, grip->own);
 }
 
 static void xrma_grip_release(struct xrma_grip *grip, bool dirty)
@@ -72,7 +78,7 @@ static int xrma_grip_take(struct xrma_grip *grip, const struct xrma_target *targ
 		if (ret)
 			return ret;
 		ret = READ_ONCE(target->region->ended) ?: READ_ONCE(*target->stop) ?:
-		      xrma_grip_pages(grip, space, &want, cached);
+		      xrma_grip_pages(grip, target, &want, cached);
 		if (ret < 0) {
 			xrma_probe_end(&grip->probe);
 			return ret == -EFAULT ? -ENXIO : ret;
@@ -88,10 +94,13 @@ static int xrma_grip_take(struct xrma_grip *grip, const struct xrma_target *targ
 	return -EINTR;
 }
 
-static int xrma_copy_start(struct xrma_space *space)
+static int xrma_copy_start(const struct xrma_target *target)
 {
+	struct xrma_space *space = target->region->space;
 	int err;
 
+	if (target->nofault && !xrma_space_is_armed(space))
+		return -EAGAIN;
 	if (!mmget_not_zero(space->mm))
 		return -EOWNERDEAD;
 	err = xrma_space_arm(space);
@@ -133,32 +142,43 @@ static int xrma_copy_fault_in(const struct iov_iter *iter, bool read)
 	return 0;
 }
 
-int xrma_copy(const struct xrma_target *target, struct iov_iter *iter, bool write)
+/* Stops without an error where @iter needs a fault. */
+static int xrma_copy_present(const struct xrma_target *target, unsigned long end,
+			     struct iov_iter *iter, bool write)
 {
-	unsigned long end = target->region->start + target->offset + iov_iter_count(iter);
-	struct xrma_space *space = target->region->space;
 	struct xrma_grip grip;
+	bool whole = true;
 	size_t left;
 	int err;
 
-	err = xrma_copy_start(space);
+	err = xrma_copy_start(target);
 	if (err)
 		return err;
 
-	while (!err && (left = iov_iter_count(iter))) {
-		bool whole;
-
+	while (whole && (left = iov_iter_count(iter))) {
 		err = xrma_grip_take(&grip, target, end - left, left, write);
 		if (err)
 			break;
 		whole = xrma_copy_pages(&grip, offset_in_page(end - left), iter, write);
 		xrma_grip_release(&grip, write);
-
-		if (!whole)
-			err = xrma_copy_fault_in(iter, write);
 		cond_resched();
 	}
-	mmput_async(space->mm);
+	mmput_async(target->region->space->mm);
+	return err;
+}
+
+/* The caller's own faults may block for good, and must not keep the owner's memory. */
+int xrma_copy(const struct xrma_target *target, struct iov_iter *iter, bool write)
+{
+	unsigned long end = target->region->start + target->offset + iov_iter_count(iter);
+	int err;
+
+	do {
+		err = xrma_copy_present(target, end, iter, write);
+		if (err || !iov_iter_count(iter))
+			return err;
+		err = xrma_copy_fault_in(iter, write);
+	} while (!err);
 	return err;
 }
 
@@ -169,7 +189,7 @@ int xrma_copy_prefetch(const struct xrma_target *target, u64 len, bool write)
 	struct xrma_grip grip;
 	int err;
 
-	err = xrma_copy_start(space);
+	err = xrma_copy_start(target);
 	if (err)
 		return err;
 	while (addr < end && !(err = xrma_grip_take(&grip, target, addr, end - addr, write))) {
@@ -203,7 +223,7 @@ int xrma_copy_atomic(const struct xrma_target *target, const struct xrma_atomic 
 
 	if (!IS_ALIGNED(addr, atomic->size))
 		return -EINVAL;
-	err = xrma_copy_start(space);
+	err = xrma_copy_start(target);
 	if (err)
 		return err;
 	err = xrma_grip_take(&grip, target, addr, atomic->size, true);

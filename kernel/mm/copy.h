@@ -13,12 +13,14 @@
  * @stop: once non-zero, the error to give up with. Nothing is touched after
  *	whoever set it has called xrma_space_quiesce().
  * @cached: pin through the owner's cache, for the next time
+ * @nofault: give -EAGAIN rather than wait for the owner's pages or its mmap lock
  */
 struct xrma_target {
 	struct xrma_region *region;
 	u64 offset;
 	const int *stop;
 	bool cached;
+	bool nofault;
 };
 
 struct xrma_atomic {

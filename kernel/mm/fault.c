@@ -54,6 +54,13 @@ struct xrma_fill {
 	struct page **pages;
 };
 
+/* A fault's PTEs are all in one table. */
+static unsigned long xrma_fault_around(void)
+{
+	return rounddown_pow_of_two(clamp_t(u64, xrma_setting(fault_around_bytes), PAGE_SIZE,
+					    PMD_SIZE));
+}
+
 /* Self-attach has the lock already. */
 static bool xrma_owner_trylock(struct xrma_space *owner, const struct vm_area_struct *vma)
 {
@@ -397,7 +404,7 @@ static vm_fault_t xrma_fault_orphan(struct xrma_fill *fill)
 
 static vm_fault_t xrma_fault(struct vm_fault *vmf, bool huge)
 {
-	unsigned long size = max_t(u64, xrma_setting(fault_around_bytes), PAGE_SIZE);
+	unsigned long size = xrma_fault_around();
 	struct vm_area_struct *vma = vmf->vma;
 	struct xrma_window *window = vma->vm_private_data;
 	struct xrma_fill fill = {
@@ -412,7 +419,6 @@ static vm_fault_t xrma_fault(struct vm_fault *vmf, bool huge)
 	unsigned long block;
 	vm_fault_t ret = 0;
 
-	size = rounddown_pow_of_two(size);
 	block = ALIGN_DOWN(vmf->address, size);
 	fill.addr = max(block, vma->vm_start);
 	fill.source = xrma_window_source(vma, fill.addr);
@@ -548,11 +554,10 @@ static unsigned long xrma_populate_skip(struct mm_struct *mm, unsigned long sour
 void xrma_window_populate(struct xrma_region *region, unsigned long source, unsigned long addr,
 			  unsigned long len, bool write)
 {
-	unsigned long size = max_t(u64, xrma_setting(fault_around_bytes), PAGE_SIZE);
+	unsigned long size = xrma_fault_around();
 	struct mm_struct *mm = region->space->mm;
 	unsigned long done = 0;
 
-	size = rounddown_pow_of_two(size);
 	while (done < len && !READ_ONCE(region->ended) && !READ_ONCE(region->space->dead) &&
 	       !fatal_signal_pending(current)) {
 		unsigned long nr = min(len - done, size - (addr + done) % size) >> PAGE_SHIFT;

@@ -33,6 +33,22 @@ long xrma_pages_fault_in(struct mm_struct *mm, unsigned long addr, unsigned long
 	return got ?: -EFAULT;
 }
 
+/* Like xrma_pages_fault_in(), but gives -EAGAIN rather than wait for anything. */
+long xrma_pages_get_present(struct mm_struct *mm, unsigned long addr, unsigned long nr,
+			    bool write, struct page **pages)
+{
+	long got = 0;
+
+	if (!mmap_read_trylock(mm))
+		return -EAGAIN;
+	nr = xrma_pages_in_vma(mm, addr, nr);
+	if (nr)
+		got = get_user_pages_remote(mm, addr, nr, FOLL_NOFAULT | (write ? FOLL_WRITE : 0),
+					    pages, NULL);
+	mmap_read_unlock(mm);
+	return got > 0 ? got : -EAGAIN;
+}
+
 /* A device's writes to a page that is written back would go unnoticed. */
 static bool xrma_page_may_write(struct page *page)
 {
@@ -148,6 +164,16 @@ bool xrma_pages_huge(struct mm_struct *mm, unsigned long addr, bool write)
 	huge = folio_size(page_folio(page)) >= XRMA_BLOCK_SIZE;
 	put_page(page);
 	return huge;
+}
+
+/* Of the smallest folio among them */
+unsigned long xrma_pages_size(struct page **pages, unsigned long nr)
+{
+	unsigned long size = ULONG_MAX, i;
+
+	for (i = 0; i < nr && size > PAGE_SIZE; i++)
+		size = min(size, folio_size(page_folio(pages[i])));
+	return size;
 }
 
 /* Drops references a folio at a time. */

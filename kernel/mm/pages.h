@@ -6,7 +6,6 @@
 
 /* The unit of fault-around and of registration: a huge page, with 4 KiB pages */
 #define XRMA_BLOCK_SIZE		SZ_2M
-#define XRMA_BLOCK_PAGES	(XRMA_BLOCK_SIZE >> PAGE_SHIFT)
 
 /*
  * Why pages cannot be pinned, besides -EFAULT for no accessible mapping and
@@ -17,6 +16,8 @@
 
 long xrma_pages_fault_in(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 			 bool write, struct page **pages);
+long xrma_pages_get_present(struct mm_struct *mm, unsigned long addr, unsigned long nr,
+			    bool write, struct page **pages);
 long xrma_pages_pin_present(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 			    bool write, struct page **pages);
 long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr, bool write,
@@ -24,6 +25,7 @@ long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr, 
 int xrma_pages_check(struct mm_struct *mm, unsigned long addr, unsigned long len, bool write);
 bool xrma_pages_ordinary(unsigned long addr, unsigned long len);
 bool xrma_pages_huge(struct mm_struct *mm, unsigned long addr, bool write);
+unsigned long xrma_pages_size(struct page **pages, unsigned long nr);
 void xrma_pages_put(struct page **pages, unsigned long nr);
 
 #endif /* XRMA_PAGES_H */

@@ -26,8 +26,12 @@ static const struct rhashtable_params xrma_region_params = {
 
 int xrma_key_parse(const struct xrma_key *key, struct xrma_name *name)
 {
-	if (key->magic != cpu_to_le32(XRMA_KEY_MAGIC) || key->end != key->magic ||
-	    key->version != XRMA_KEY_VERSION || key->kind > XRMA_KEY_VERBS)
+	if (key->magic != cpu_to_le32(XRMA_KEY_MAGIC) || key->end != key->magic)
+		return -EBADMSG;
+	if (key->version != XRMA_KEY_VERSION || key->kind > XRMA_KEY_VERBS)
+		return -EPROTONOSUPPORT;
+	if (key->kind != XRMA_KEY_SECRET && (memchr_inv(key->host, 0, sizeof(key->host)) ||
+					     memchr_inv(key->secret, 0, sizeof(key->secret))))
 		return -EBADMSG;
 	name->id = le64_to_cpu(key->id);
 	memcpy(name->secret, key->secret, sizeof(name->secret));
@@ -183,22 +187,26 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 		err = xrma_cache_keep(space, &region->keep, start, length, flags & XRMA_WRITE);
 	if (!err)
 		return region;
-	xrma_region_end(region, true);
+	xrma_region_revoke(region);
 	return ERR_PTR(err);
 }
 
-/*
- * Ends every access through @region, and drops its creator's reference. Without
- * @revoke, windows may linger.
- */
-void xrma_region_end(struct xrma_region *region, bool revoke)
+/* Begins to end every access through @region. Without @revoke, windows may linger. */
+void xrma_region_stop(struct xrma_region *region, bool revoke)
+{
+	rhashtable_remove_fast(&xrma_regions, &region->node, xrma_region_params);
+	WRITE_ONCE(region->ended, revoke ? -EKEYREVOKED : -EOWNERDEAD);
+	xrma_space_withdraw(region->space, region->start, region->start + region->length, region,
+			    !revoke);
+}
+
+/* Waits for peers after xrma_region_stop(), and drops the creator's reference. */
+void xrma_region_finish(struct xrma_region *region)
 {
 	struct xrma_space *space = region->space;
 
-	rhashtable_remove_fast(&xrma_regions, &region->node, xrma_region_params);
-	WRITE_ONCE(region->ended, revoke ? -EKEYREVOKED : -EOWNERDEAD);
-	xrma_space_withdraw(space, region->start, region->start + region->length, region,
-			    !revoke);
+	if (atomic_read(&region->mrs))
+		xrma_space_await(space, region->start, region->start + region->length, region);
 	wait_var_event(&region->mrs, !atomic_read(&region->mrs));
 	if (region->flags & XRMA_EXPORT_PIN)
 		xrma_cache_unkeep(space, &region->keep);

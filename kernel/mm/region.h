@@ -34,6 +34,7 @@ struct xrma_name {
  * @gid: and as the group
  * @mrs: MRs that give access to it
  * @keep: with XRMA_EXPORT_PIN, its exemption from eviction
+ * @next: among those that a closing context has stopped
  * @rcu: lookups are lockless
  */
 struct xrma_region {
@@ -53,6 +54,7 @@ struct xrma_region {
 	kgid_t gid;
 	atomic_t mrs;
 	struct interval_tree_node keep;
+	struct xrma_region *next;
 	struct rcu_head rcu;
 };
 
@@ -60,7 +62,8 @@ extern u8 xrma_host[16];
 
 struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_user *user,
 				       u64 start, u64 length, u32 flags, u32 mode);
-void xrma_region_end(struct xrma_region *region, bool revoke);
+void xrma_region_stop(struct xrma_region *region, bool revoke);
+void xrma_region_finish(struct xrma_region *region);
 void xrma_region_put(struct xrma_region *region);
 struct xrma_region *xrma_region_find(const struct xrma_name *name);
 struct xrma_region *xrma_region_open(const struct xrma_key *key, u32 rights);
@@ -75,6 +78,12 @@ static inline struct xrma_region *xrma_region_get(struct xrma_region *region)
 {
 	refcount_inc(&region->refs);
 	return region;
+}
+
+static inline void xrma_region_revoke(struct xrma_region *region)
+{
+	xrma_region_stop(region, true);
+	xrma_region_finish(region);
 }
 
 #endif /* XRMA_REGION_H */

@@ -182,18 +182,19 @@ void xrma_space_quiesce(struct xrma_space *space, unsigned long start, unsigned 
 }
 
 /**
- * xrma_space_withdraw() - end all use of the pages in a range
+ * xrma_space_withdraw() - end all use of the pages in a range, or start to
  * @space: the owner
  * @start: first byte
  * @end: byte after the last
  * @region: only the use that is made through this region, unless NULL
  * @exit: the owner is going without a revoke
+ *
+ * Return: whether xrma_space_await() must follow
  */
-void xrma_space_withdraw(struct xrma_space *space, unsigned long start, unsigned long end,
-			 struct xrma_region *region, bool exit)
+bool xrma_space_withdraw(struct xrma_space *space, unsigned long start, unsigned long end,
+			 const struct xrma_region *region, bool exit)
 {
 	struct xrma_range *range = NULL;
-	unsigned long since = jiffies;
 	bool wait = false;
 
 	xrma_space_quiesce(space, start, end);
@@ -203,16 +204,23 @@ void xrma_space_withdraw(struct xrma_space *space, unsigned long start, unsigned
 		range->ops->invalidate(range, start, end);
 		wait |= !!range->ops->wait;
 	}
+	return wait;
+}
+
+void xrma_space_await(struct xrma_space *space, unsigned long start, unsigned long end,
+		      const struct xrma_region *region)
+{
+	struct xrma_range *range = NULL;
 
 	/*
 	 * What needs waiting for has its pages pinned, so reclaim cannot free
 	 * them. Nor may it wait for a network that needs memory to answer.
 	 */
-	if (!wait || (current->flags & PF_MEMALLOC))
+	if (current->flags & PF_MEMALLOC)
 		return;
 	while ((range = xrma_range_next(space, range, start, end, region)))
 		if (range->ops->wait)
-			range->ops->wait(range, since);
+			range->ops->wait(range);
 }
 
 static void xrma_space_note_change(struct xrma_space *space,
@@ -260,8 +268,8 @@ static int xrma_space_start(struct mmu_notifier *mn, const struct mmu_notifier_r
 
 	if (views)
 		xrma_window_disarm(space, start, end);
-	if (used)
-		xrma_space_withdraw(space, start, end, NULL, false);
+	if (used && xrma_space_withdraw(space, start, end, NULL, false))
+		xrma_space_await(space, start, end, NULL);
 	return 0;
 }
 
@@ -292,7 +300,8 @@ static void xrma_space_release(struct mmu_notifier *mn, struct mm_struct *mm)
 	wake_up_all(&space->wait);
 
 	xrma_window_disarm(space, 0, ULONG_MAX);
-	xrma_space_withdraw(space, 0, ULONG_MAX, NULL, true);
+	if (xrma_space_withdraw(space, 0, ULONG_MAX, NULL, true))
+		xrma_space_await(space, 0, ULONG_MAX, NULL);
 }
 
 static void xrma_space_free(struct xrma_space *space)
@@ -336,7 +345,7 @@ static int xrma_space_register(struct xrma_space *space)
 	struct mmu_notifier *order[] = { &space->on_end, &space->on_start };
 	int err = 0, n;
 
-	if (atomic_read_acquire(&space->notifiers) == ARRAY_SIZE(order))
+	if (xrma_space_is_armed(space))
 		return 0;
 	if (mmap_write_lock_killable(space->mm))
 		return -EINTR;

@@ -18,13 +18,13 @@ struct xrma_range;
  * struct xrma_range_ops - what a kind of range does when its pages change
  * @invalidate: stop using [start, end), or start to. May sleep, but neither
  *	allocates nor takes a lock under which anyone does.
- * @wait: optional; wait for what @invalidate started, at jiffies @since
+ * @wait: optional; wait for what @invalidate started
  * @exit: optional; the owner is going, and its page tables are still there
  * @release: the last reference has gone; under the rules of @invalidate
  */
 struct xrma_range_ops {
 	void (*invalidate)(struct xrma_range *range, unsigned long start, unsigned long end);
-	void (*wait)(struct xrma_range *range, unsigned long since);
+	void (*wait)(struct xrma_range *range);
 	void (*exit)(struct xrma_range *range);
 	void (*release)(struct xrma_range *range);
 };
@@ -159,8 +159,10 @@ void xrma_space_put(struct xrma_space *space);
 int xrma_space_arm(struct xrma_space *space);
 bool xrma_space_changing(struct xrma_space *space, unsigned long start, unsigned long end);
 void xrma_space_quiesce(struct xrma_space *space, unsigned long start, unsigned long end);
-void xrma_space_withdraw(struct xrma_space *space, unsigned long start, unsigned long end,
-			 struct xrma_region *region, bool exit);
+bool xrma_space_withdraw(struct xrma_space *space, unsigned long start, unsigned long end,
+			 const struct xrma_region *region, bool exit);
+void xrma_space_await(struct xrma_space *space, unsigned long start, unsigned long end,
+		      const struct xrma_region *region);
 struct xrma_space *xrma_space_from(struct xrma_space_cursor *cursor);
 void xrma_space_for_each(void (*fn)(struct xrma_space *space, void *arg), void *arg);
 
@@ -172,6 +174,11 @@ int xrma_probe_begin(struct xrma_probe *probe, struct xrma_space *space,
 		     unsigned long start, unsigned long end, bool wait);
 bool xrma_probe_enter(struct xrma_probe *probe);
 void xrma_probe_end(struct xrma_probe *probe);
+
+static inline bool xrma_space_is_armed(struct xrma_space *space)
+{
+	return atomic_read_acquire(&space->notifiers) == 2;
+}
 
 /* A descriptor is useless after fork or exec, or in whom it was passed to. */
 static inline int xrma_space_check(const struct xrma_space *space)

@@ -26,6 +26,7 @@ struct xrma_watch {
 	struct list_head fired;
 	u64 user_data;
 	u32 slot;
+	u32 value;
 	refcount_t refs;		/* its slot's, and its range's */
 };
 
@@ -94,7 +95,8 @@ static int xrma_watch_start(struct xrma_watch *watch, struct xrma_watch_args *ar
 	if (!err) {
 		args->slot = watch->slot;
 		spin_lock(&space->lock);
-		args->value = xrma_watch_step(watch);
+		watch->value = xrma_watch_step(watch);
+		args->value = watch->value;
 		refcount_set(&watch->refs, probe.stale ? 1 : 2);
 		if (probe.stale)
 			xrma_watch_fire(watch);
@@ -133,7 +135,7 @@ int xrma_watch_add(struct xrma_watcher *watcher, struct xrma_watch_args *args)
 	return err;
 }
 
-int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot)
+int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot, u32 value)
 {
 	struct xrma_space *space = watcher->space;
 	struct xrma_watch *watch;
@@ -143,6 +145,8 @@ int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot)
 	spin_lock(&space->lock);
 	xa_lock(&watcher->watches);
 	watch = xa_load(&watcher->watches, slot);
+	if (watch && watch->value != value)
+		watch = NULL;
 	if (watch)
 		__xa_erase(&watcher->watches, slot);
 	xa_unlock(&watcher->watches);
@@ -214,10 +218,9 @@ static int xrma_watcher_mmap(struct file *file, struct vm_area_struct *vma)
 
 	if (err)
 		return err;
-	if (vma->vm_pgoff || vma_pages(vma) > PFN_DOWN(watcher->size) ||
-	    vma->vm_flags & (VM_WRITE | VM_EXEC))
+	if (vma->vm_pgoff || vma_pages(vma) > PFN_DOWN(watcher->size) || vma->vm_flags & VM_WRITE)
 		return -EINVAL;
-	vm_flags_clear(vma, VM_MAYWRITE | VM_MAYEXEC);
+	vm_flags_clear(vma, VM_EXEC | VM_MAYWRITE | VM_MAYEXEC);
 	vm_flags_set(vma, VM_DONTEXPAND | VM_WIPEONFORK | VM_IO);
 	vma->vm_ops = &xrma_watcher_vm_ops;
 	return 0;
@@ -225,11 +228,11 @@ static int xrma_watcher_mmap(struct file *file, struct vm_area_struct *vma)
 
 static void xrma_watcher_free(struct xrma_watcher *watcher)
 {
+	struct xrma_watch *watch;
 	unsigned long slot;
-	void *entry;
 
-	xa_for_each(&watcher->watches, slot, entry) {
-		xrma_watch_remove(watcher, slot);
+	xa_for_each(&watcher->watches, slot, watch) {
+		xrma_watch_remove(watcher, slot, watch->value);
 		cond_resched();
 	}
 	xa_destroy(&watcher->watches);
@@ -255,21 +258,22 @@ static const struct file_operations xrma_watcher_fops = {
 	.release = xrma_watcher_release,
 };
 
-int xrma_watcher_create(struct xrma_space *space, struct xrma_user *user,
-			struct xrma_watcher_args *args)
+struct file *xrma_watcher_create(struct xrma_space *space, struct xrma_user *user,
+				 struct xrma_watcher_args *args)
 {
+	struct file *file = ERR_PTR(-ENOMEM);
 	struct xrma_watcher *watcher;
 
 	if (args->flags || args->slots > XRMA_WATCHER_MAX_SLOTS)
-		return -EINVAL;
+		return ERR_PTR(-EINVAL);
 	args->slots = args->slots ?: XRMA_WATCHER_SLOTS;
 	args->map_size = PAGE_ALIGN(struct_size(watcher->page, slots, args->slots));
 	watcher = kzalloc(sizeof(*watcher), GFP_KERNEL_ACCOUNT);
 	if (!watcher)
-		return -ENOMEM;
+		return file;
 	if (xrma_user_charge(user, queue_bytes, args->map_size + PAGE_SIZE)) {
 		kfree(watcher);
-		return -EDQUOT;
+		return ERR_PTR(-EDQUOT);
 	}
 	watcher->space = xrma_space_get(space);
 	watcher->user = xrma_user_get(user);
@@ -279,15 +283,12 @@ int xrma_watcher_create(struct xrma_space *space, struct xrma_user *user,
 	INIT_LIST_HEAD(&watcher->fired);
 	init_waitqueue_head(&watcher->wait);
 
-	args->fd = -ENOMEM;
 	watcher->page = __vmalloc(watcher->size + PAGE_SIZE, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
 	if (watcher->page) {
 		watcher->page->ours = 1;
-		args->fd = anon_inode_getfd("[xrma-watcher]", &xrma_watcher_fops, watcher,
-					    O_RDONLY | O_CLOEXEC);
+		file = anon_inode_getfile("[xrma-watcher]", &xrma_watcher_fops, watcher, O_RDONLY);
 	}
-	if (args->fd >= 0)
-		return 0;
-	xrma_watcher_free(watcher);
-	return args->fd;
+	if (IS_ERR(file))
+		xrma_watcher_free(watcher);
+	return file;
 }

@@ -29,10 +29,10 @@ struct xrma_watcher {
 	wait_queue_head_t wait;
 };
 
-int xrma_watcher_create(struct xrma_space *space, struct xrma_user *user,
-			struct xrma_watcher_args *args);
+struct file *xrma_watcher_create(struct xrma_space *space, struct xrma_user *user,
+				 struct xrma_watcher_args *args);
 int xrma_watch_add(struct xrma_watcher *watcher, struct xrma_watch_args *args);
-int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot);
+int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot, u32 value);
 int xrma_watch_list_fired(struct xrma_watcher *watcher, struct xrma_fired_args *args);
 
 #endif /* XRMA_WATCH_H */

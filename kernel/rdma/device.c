@@ -8,6 +8,7 @@
 DECLARE_RWSEM(xrma_devices_lock);
 LIST_HEAD(xrma_devices);
 struct workqueue_struct *xrma_poll_wq;
+struct workqueue_struct *xrma_stop_wq;
 
 static struct ib_client xrma_client;
 static struct kobject *xrma_devices_dir;
@@ -148,6 +149,11 @@ int __init xrma_rdma_init(void)
 	xrma_poll_wq = alloc_workqueue("xrma_poll", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	if (!xrma_poll_wq)
 		return -ENOMEM;
+	xrma_stop_wq = alloc_workqueue("xrma_stop", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	if (!xrma_stop_wq) {
+		destroy_workqueue(xrma_poll_wq);
+		return -ENOMEM;
+	}
 	xrma_inject_init();
 	return 0;
 }
@@ -158,5 +164,6 @@ void xrma_rdma_exit(void)
 	xrma_link_fail_all(NULL);
 	while (atomic_long_read(&xrma_objects.links))
 		schedule_timeout_uninterruptible(1);
+	destroy_workqueue(xrma_stop_wq);
 	destroy_workqueue(xrma_poll_wq);
 }

@@ -70,7 +70,7 @@ static void __xrma_lease_recall(struct xrma_lease *lease)
 		return;
 
 	if (list_empty(&link->to_recall) && list_empty(&link->recalled) && !link->stopped)
-		mod_delayed_work(xrma_wq, &link->recall_timer, xrma_lease_patience());
+		mod_delayed_work(xrma_stop_wq, &link->recall_timer, xrma_lease_patience());
 	lease->state = XRMA_LEASE_RECALLED;
 	lease->recalled = jiffies;
 	list_move_tail(&lease->list, &link->to_recall);
@@ -96,15 +96,22 @@ static void xrma_lease_invalidate(struct xrma_range *range, unsigned long start,
 	xrma_lease_recall(container_of(range, struct xrma_lease, range));
 }
 
-/* The link's timer sees to it that the lease goes in time. */
-static void xrma_lease_wait(struct xrma_range *range, unsigned long since)
+/*
+ * The link's timer sees to it that the lease goes in time. Should the teardown be
+ * slow, it is enough that the link has stopped.
+ */
+static void xrma_lease_wait(struct xrma_range *range)
 {
 	struct xrma_lease *lease = container_of(range, struct xrma_lease, range);
-	long left = since + xrma_setting_jiffies(recall_timeout_ms) - jiffies;
+	unsigned long timeout = xrma_setting_jiffies(recall_timeout_ms);
+	long left = READ_ONCE(lease->recalled) + timeout - jiffies;
+	struct xrma_link *link = lease->link;
 
-	if (!wait_event_timeout(lease->link->wait, READ_ONCE(lease->state) == XRMA_LEASE_GONE,
-				max(left, 0L)))
-		xrma_link_fail(lease->link, -ETIMEDOUT);
+	if (wait_event_timeout(link->wait, READ_ONCE(lease->state) != XRMA_LEASE_RECALLED,
+			       max(left, 0L)))
+		return;
+	xrma_link_fail(link, -ETIMEDOUT);
+	wait_event_timeout(link->wait, READ_ONCE(link->stopped), timeout);
 }
 
 static void xrma_lease_free(struct xrma_range *range)
@@ -136,7 +143,7 @@ void xrma_lease_timer(struct work_struct *work)
 	if (oldest && !link->stopped) {
 		left = oldest->recalled + xrma_lease_patience() - jiffies;
 		if (left > 0) {
-			queue_delayed_work(xrma_wq, &link->recall_timer, left);
+			queue_delayed_work(xrma_stop_wq, &link->recall_timer, left);
 		} else {
 			WRITE_ONCE(link->silent, true);
 			xrma_link_fail(link, -ETIMEDOUT);
@@ -193,7 +200,7 @@ void xrma_lease_returned(struct xrma_link *link, const struct xrma_wire_recall *
 	xrma_lease_end(lease);
 }
 
-/* Undoes xrma_lease_alloc(), but for the memory. */
+/* Undoes the charge and the registration, as far as they got. */
 static void xrma_lease_unregister(struct xrma_lease *lease)
 {
 	struct xrma_link *link = lease->link;
@@ -490,7 +497,7 @@ static int xrma_lease_want(struct xrma_grantor *grantor, const struct xrma_wire_
 	long addr;
 
 	grantor->rights = le32_to_cpu(want->rights);
-	if (!length || want->reserved ||
+	if (!length ||
 	    (grantor->rights != XRMA_WIRE_MAY_READ && grantor->rights != XRMA_WIRE_MAY_WRITE &&
 	     grantor->rights != (XRMA_RIGHTS | XRMA_WIRE_MAY_ATOMIC)))
 		return -EINVAL;

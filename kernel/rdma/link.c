@@ -37,7 +37,7 @@ void xrma_link_put(struct xrma_link *link)
 void xrma_link_fail(struct xrma_link *link, int err)
 {
 	if (!cmpxchg(&link->error, 0, err))
-		queue_work(xrma_wq, &link->teardown_work);
+		queue_work(xrma_stop_wq, &link->stop_work);
 }
 
 /* Those on @device, or all */
@@ -68,16 +68,16 @@ int xrma_link_for_each(int (*fn)(const struct xrma_link *link, void *arg), void 
 	return err;
 }
 
-static void xrma_link_teardown(struct work_struct *work)
+/* What an munmap may be waiting for: the peer loses its access. This waits for nobody. */
+static void xrma_link_stop(struct work_struct *work)
 {
-	struct xrma_link *link = container_of(work, struct xrma_link, teardown_work);
+	struct xrma_link *link = container_of(work, struct xrma_link, stop_work);
 	bool lost;
 
 	spin_lock(&xrma_links_lock);
 	list_del(&link->list);
 	spin_unlock(&xrma_links_lock);
 
-	/* First what an munmap may be waiting for: the peer loses its access. */
 	if (smp_load_acquire(&link->up))	/* see xrma_link_up() */
 		xrma_qp_stop(link);
 	spin_lock(&link->lock);
@@ -93,6 +93,13 @@ static void xrma_link_teardown(struct work_struct *work)
 		xrma_device_count(link->device, links_lost);
 		xrma_report_link(link, XRMA_CMD_LINK_LOST);
 	}
+	queue_work(xrma_wq, &link->teardown_work);
+}
+
+static void xrma_link_teardown(struct work_struct *work)
+{
+	struct xrma_link *link = container_of(work, struct xrma_link, teardown_work);
+
 	cancel_work_sync(&link->recv_work);
 	cancel_work_sync(&link->send_work);
 	cancel_delayed_work_sync(&link->tick);
@@ -237,6 +244,7 @@ static void xrma_link_init(struct xrma_link *link)
 	INIT_WORK(&link->send_work, xrma_sendq_work);
 	INIT_WORK(&link->recv_work, xrma_receive_work);
 	INIT_WORK(&link->release_work, xrma_lease_release_work);
+	INIT_WORK(&link->stop_work, xrma_link_stop);
 	INIT_WORK(&link->teardown_work, xrma_link_teardown);
 	INIT_DELAYED_WORK(&link->tick, xrma_link_tick);
 	INIT_DELAYED_WORK(&link->recall_timer, xrma_lease_timer);
@@ -336,7 +344,7 @@ struct xrma_fabric {
 	u8 ack_timeout;
 	u8 flags;
 	u8 padding;
-	char device[XRMA_DEVICE_NAME_MAX];
+	char device[XRMA_DEVICE_LIST_MAX];
 };
 
 static void xrma_fabric_of(struct xrma_fabric *fabric, const struct xrma_options *o)
@@ -391,7 +399,8 @@ int xrma_link_greet(struct xrma_link *link, const void *data, size_t len)
 		return -EPROTO;
 	memcpy(hello, data, sizeof(*hello));
 	if (hello->magic != cpu_to_le32(XRMA_WIRE_MAGIC) ||
-	    le16_to_cpu(hello->credits) < XRMA_WIRE_MIN_CREDITS)
+	    le16_to_cpu(hello->credits) < XRMA_WIRE_MIN_CREDITS ||
+	    !memcmp(hello->nonce, link->nonce, sizeof(link->nonce)))
 		return -EPROTO;
 	if (hello->version < XRMA_WIRE_VERSION || hello->min_version > XRMA_WIRE_VERSION)
 		return -EPROTONOSUPPORT;

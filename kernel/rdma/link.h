@@ -206,6 +206,7 @@ struct xrma_link {
 	struct work_struct send_work;
 	struct work_struct recv_work;
 	struct work_struct release_work;
+	struct work_struct stop_work;
 	struct work_struct teardown_work;
 	struct delayed_work tick;
 	struct delayed_work recall_timer;
@@ -245,6 +246,8 @@ struct xrma_serve {
 };
 
 extern struct workqueue_struct *xrma_poll_wq;
+/* For taking a peer's access away, which must not wait behind work that blocks */
+extern struct workqueue_struct *xrma_stop_wq;
 
 /* link.c */
 struct xrma_link *xrma_link_create(const struct xrma_realm *realm,

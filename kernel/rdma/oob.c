@@ -126,8 +126,8 @@ static bool xrma_oob_is_valid(const struct xrma_oob_address *address, bool plain
 {
 	const struct xrma_qp_address *qp = &address->qp;
 
-	return qp->magic == cpu_to_le32(XRMA_QP_ADDRESS_MAGIC) && qp->version == 1 &&
-	       qp->plain == plain && (plain || address->end == qp->magic) && !qp->reserved &&
+	return qp->magic == cpu_to_le32(XRMA_QP_ADDRESS_MAGIC) &&
+	       qp->plain == plain && (plain || address->end == qp->magic) &&
 	       qp->mtu >= IB_MTU_256 && qp->mtu <= IB_MTU_4096 && le32_to_cpu(qp->qpn) > 1 &&
 	       !(le32_to_cpu(qp->qpn | qp->psn) >> 24) && (plain || qp->max_reads) &&
 	       memchr_inv(qp->gid, 0, sizeof(qp->gid)) && qp->gid[0] != 0xff;
@@ -144,6 +144,8 @@ int xrma_oob_join(struct xrma_ep *ep, const struct xrma_address *address)
 		return -EINVAL;
 	if (READ_ONCE(ep->error) || link->up)
 		return READ_ONCE(ep->error) ?: -EISCONN;
+	if (peer->qp.magic == cpu_to_le32(XRMA_QP_ADDRESS_MAGIC) && peer->qp.version != 1)
+		return -EPROTONOSUPPORT;
 	if (!xrma_oob_is_valid(peer, link->plain) ||
 	    xrma_link_greet(link, &peer->hello, sizeof(peer->hello)) ||
 	    (!link->plain && xrma_session_meet(ep, &peer->intro)))

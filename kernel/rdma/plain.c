@@ -92,6 +92,16 @@ int xrma_plain_incoming(struct xrma_link *link, struct xrma_listener *listener)
 	return err;
 }
 
+/* @ep or its link has failed. A plain peer keeps its access until the link has stopped. */
+int xrma_plain_wait_stopped(struct xrma_ep *ep)
+{
+	struct xrma_link *link = xrma_ep_link(ep);
+
+	if (!link || !link->plain)
+		return 0;
+	return wait_event_killable(link->wait, READ_ONCE(link->stopped)) ? -EINTR : 0;
+}
+
 int xrma_plain_approve(struct xrma_ep *ep)
 {
 	struct xrma_link *link = ep->session.link;
@@ -176,7 +186,6 @@ static struct xrma_pin *xrma_pin_create(struct xrma_ep *ep, const struct xrma_pi
 static int xrma_pin_map(struct xrma_link *link, struct xrma_pin *pin,
 			const struct xrma_pin_args *args)
 {
-	unsigned long page_size = XRMA_BLOCK_SIZE, i;
 	struct xrma_dma *dma;
 	struct ib_mr *mr;
 
@@ -184,9 +193,8 @@ static int xrma_pin_map(struct xrma_link *link, struct xrma_pin *pin,
 	if (IS_ERR(dma))
 		return PTR_ERR(dma);
 	pin->dma = dma;
-	for (i = 0; i < pin->nr; i++)
-		page_size = min(page_size, folio_size(page_folio(pin->pages[i])));
-	mr = xrma_dma_mr(dma, link->pd, offset_in_page(args->addr), args->length, page_size);
+	mr = xrma_dma_mr(dma, link->pd, offset_in_page(args->addr), args->length,
+			 min_t(u64, xrma_pages_size(pin->pages, pin->nr), XRMA_BLOCK_SIZE));
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 	pin->mr = mr;
@@ -281,12 +289,15 @@ int xrma_plain_pin(struct xrma_ctx *ctx, struct xrma_pin_args *args)
 
 int xrma_plain_unpin(struct xrma_ctx *ctx, const struct xrma_pin_args *args)
 {
-	struct xrma_ep *ep = xrma_plain_find(ctx, args);
 	struct xrma_pin *pin, *found = NULL;
 	struct xrma_link *link;
+	struct xrma_ep *ep;
 	int err = 0;
 	bool keep;
 
+	if (args->flags || args->addr || args->length)
+		return -EINVAL;
+	ep = xrma_plain_find(ctx, args);
 	if (IS_ERR(ep))
 		return PTR_ERR(ep);
 	link = ep->session.link;
@@ -311,9 +322,11 @@ int xrma_plain_unpin(struct xrma_ctx *ctx, const struct xrma_pin_args *args)
 		else if (found)
 			xrma_pin_free(link, found);
 		else
-			err = -ENOKEY;
+			err = -EBADF;
 	}
 	up_read(&link->verbs_lock);
+	if (!found && !err)
+		err = xrma_plain_wait_stopped(ep);
 	xrma_ep_put(ep);
 	return err;
 }

@@ -114,7 +114,9 @@ int xrma_post_receive(struct xrma_ep *ep, u8 type, const void *body, size_t len)
 		xrma_message_credit(ep, le32_to_cpu(window->credits));
 	} else if (type == XRMA_WIRE_TAKEN && len == sizeof(*taken)) {
 		struct xrma_outcome outcome = {
-			xrma_status_from_wire(taken->status), taken->paths, taken->cause,
+			xrma_status_from_wire(taken->status),
+			taken->paths & (XRMA_PATH_ZCOPY | XRMA_PATH_EMULATED),
+			taken->cause,
 		};
 
 		xrma_message_taken(ep, le64_to_cpu(taken->id), &outcome);

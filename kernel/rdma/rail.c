@@ -266,7 +266,7 @@ static int xrma_rail_answer(struct xrma_ep *head, struct xrma_wire_rail *wire)
 {
 	struct xrma_address *address = (void *)wire->address;
 	struct xrma_address theirs = *address;
-	char device[XRMA_DEVICE_NAME_MAX];
+	char device[XRMA_DEVICE_LIST_MAX];
 	struct xrma_sockaddr peer = {};
 	struct xrma_ep *rail;
 	int err;

@@ -75,6 +75,8 @@ static int xrma_receive_for_ep(struct xrma_link *link, struct xrma_ep *ep, u8 ty
 		return xrma_session_ready(ep, body, len);
 	if (!READ_ONCE(ep->session.trusted) && !READ_ONCE(ep->connected))
 		return -EPROTO;
+	if (type == XRMA_WIRE_RAIL && ++ep->session.rail_calls >= XRMA_MAX_RAILS)
+		return -EPROTO;
 	if (type >= XRMA_WIRE_RESOLVE)
 		return READ_ONCE(ep->error) ? -ECONNRESET :
 		       xrma_serve_start(link, ep, type, tag, body, len);
@@ -129,7 +131,7 @@ static int xrma_receive_message(struct xrma_link *link, const void *data, size_t
 	memcpy(&header, data, sizeof(header));
 	len -= sizeof(header);
 	tag = le16_to_cpu(header.tag);
-	if (header.version != XRMA_WIRE_VERSION || header.reserved || tag >= XRMA_WIRE_CALLS)
+	if (header.version != XRMA_WIRE_VERSION || tag >= XRMA_WIRE_CALLS)
 		return -EPROTO;
 	tag = array_index_nospec(tag, XRMA_WIRE_CALLS);
 

@@ -90,7 +90,7 @@ static void xrma_serve_job(struct xrma_job *job, bool alive)
 		xrma_channel_answer(link, serve->tag, 0, serve);
 	}
 	spin_unlock(&link->lock);
-	xrma_user_uncharge(ep->ctx->user, messages, 1);
+	xrma_user_uncharge(ep->ctx->user, requests, 1);
 	xrma_ep_put(ep);
 	xrma_link_put(link);
 }
@@ -109,7 +109,7 @@ int xrma_serve_start(struct xrma_link *link, struct xrma_ep *ep, u8 type, u16 ta
 	serve = kzalloc(struct_size(serve, body, size), GFP_ATOMIC | __GFP_NOWARN);
 	if (!serve)
 		return -ENOMEM;
-	if (faults && xrma_user_charge(ep->ctx->user, messages, 1)) {
+	if (faults && xrma_user_charge(ep->ctx->user, requests, 1)) {
 		kfree(serve);
 		return -ENOBUFS;
 	}

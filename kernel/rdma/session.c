@@ -127,17 +127,18 @@ int xrma_session_meet(struct xrma_ep *ep, const struct xrma_wire_intro *intro)
 	return 0;
 }
 
-/* Shows knowledge of a secret to whoever chose @nonce, for the prover's endpoint @id. */
+/*
+ * Shows knowledge of a secret: for the endpoint @id of this side, if @ours, or of
+ * the peer's; and to the listener on @port, which is 0 out of band.
+ */
 static void xrma_session_prove(struct xrma_wire_proof *proof, const struct xrma_options *options,
-			       const u8 *nonce, u32 id)
+			       const struct xrma_link *link, bool ours, u32 id, __be16 port)
 {
+	struct xrma_wire_claim text = { .ep = cpu_to_le32(id), .port = port };
 	u8 key[BLAKE2S_HASH_SIZE];
-	struct {
-		u8 nonce[16];
-		__le32 id;
-	} text = { .id = cpu_to_le32(id) };
 
-	memcpy(text.nonce, nonce, sizeof(text.nonce));
+	memcpy(text.prover, ours ? link->nonce : link->hello.nonce, sizeof(text.prover));
+	memcpy(text.verifier, ours ? link->hello.nonce : link->nonce, sizeof(text.verifier));
 	blake2s(key, options->secret, NULL, sizeof(key), sizeof(options->secret), 0);
 	blake2s(proof->bytes, (u8 *)&text, key, sizeof(proof->bytes), sizeof(text), sizeof(key));
 	memzero_explicit(key, sizeof(key));
@@ -145,18 +146,18 @@ static void xrma_session_prove(struct xrma_wire_proof *proof, const struct xrma_
 
 static bool xrma_session_believes(const struct xrma_wire_proof *proof,
 				  const struct xrma_options *options, const struct xrma_link *link,
-				  u32 id)
+				  u32 id, __be16 port)
 {
 	struct xrma_wire_proof right;
 
-	xrma_session_prove(&right, options, link->nonce, id);
+	xrma_session_prove(&right, options, link, false, id, port);
 	return !xrma_options_have_secret(options) || !crypto_memneq(&right, proof, sizeof(right));
 }
 
 static size_t xrma_session_fill(struct xrma_call *call, void *body)
 {
 	struct xrma_ep *ep = container_of(call, struct xrma_ep, session.call);
-	const u8 *nonce = ep->session.link->hello.nonce;
+	const struct xrma_link *link = ep->session.link;
 	struct xrma_wire_connect *connect = body;
 	struct xrma_wire_window *window = body;
 
@@ -164,13 +165,14 @@ static size_t xrma_session_fill(struct xrma_call *call, void *body)
 	case XRMA_WIRE_CONNECT:
 		*connect = (struct xrma_wire_connect) { .port = ep->peer_addr.port };
 		xrma_session_introduce(ep, &connect->intro);
-		xrma_session_prove(&connect->proof, &ep->options, nonce, ep->session.id);
+		xrma_session_prove(&connect->proof, &ep->options, link, true, ep->session.id,
+				   connect->port);
 		return sizeof(*connect);
 	case XRMA_WIRE_READY:
 		/* A listener does not prove its secret to a stranger's nonce. */
 		memset(body, 0, sizeof(struct xrma_wire_proof));
 		if (ep->session.out_of_band)
-			xrma_session_prove(body, &ep->options, nonce, ep->session.id);
+			xrma_session_prove(body, &ep->options, link, true, ep->session.id, 0);
 		return sizeof(struct xrma_wire_proof);
 	case XRMA_WIRE_WINDOW:
 		*window = (struct xrma_wire_window) { cpu_to_le32(ep->session.returning) };
@@ -232,7 +234,7 @@ int xrma_session_ready(struct xrma_ep *ep, const void *body, size_t len)
 	if (len != sizeof(struct xrma_wire_proof) || ep->incoming || !session->peer_id)
 		return -EPROTO;
 	if (session->out_of_band &&
-	    !xrma_session_believes(body, &ep->options, session->link, session->peer_id)) {
+	    !xrma_session_believes(body, &ep->options, session->link, session->peer_id, 0)) {
 		xrma_ep_fail(ep, -EKEYREJECTED);
 		return -EKEYREJECTED;
 	}
@@ -390,7 +392,7 @@ static struct xrma_ep *xrma_session_new_ep(struct xrma_link *link,
 		 (link->used && (listener->options.flags | link->options.flags) & XRMA_OPT_PRIVATE))
 		ep = ERR_PTR(-EXDEV);
 	else if (!xrma_session_believes(&connect->proof, &listener->options, link,
-					le32_to_cpu(connect->intro.ep)))
+					le32_to_cpu(connect->intro.ep), connect->port))
 		ep = ERR_PTR(-EKEYREJECTED);
 	else
 		ep = xrma_listener_new_ep(listener);

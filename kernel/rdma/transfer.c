@@ -196,6 +196,13 @@ void xrma_transfer_atomic_done(struct xrma_op *op, u64 seen)
 	op->delivered = !op->repeat;
 }
 
+static void xrma_atomic_refuse(struct xrma_op *op)
+{
+	op->verdict = (struct xrma_verdict) {
+		op->part->name.id, 0, U64_MAX, .cause = XRMA_CAUSE_ATOMIC | XRMA_CAUSE_REMOTE,
+	};
+}
+
 static int xrma_transfer_atomic(struct xrma_step *step)
 {
 	struct xrma_sendq *sendq = &step->link->sendq;
@@ -210,10 +217,7 @@ static int xrma_transfer_atomic(struct xrma_step *step)
 		return -EINVAL;
 	if (step->offset - step->import->span.start < skew ||
 	    step->import->span.end - (step->offset - skew) < sizeof(u64)) {
-		op->verdict = (struct xrma_verdict) {
-			op->part->name.id, 0, U64_MAX, .cause = XRMA_CAUSE_ATOMIC |
-								XRMA_CAUSE_REMOTE,
-		};
+		xrma_atomic_refuse(op);
 		return -ESTALE;
 	}
 	op->shift = op->only.length == sizeof(u64) ? 0 :
@@ -382,10 +386,7 @@ static bool xrma_transfer_has_verdict(struct xrma_op *op, u64 offset)
 	struct xrma_verdict *verdict = &op->verdict;
 
 	if (xrma_op_is_atomic(op) && (op->cpu_atomics || !op->via->session.link->atomics))
-		*verdict = (struct xrma_verdict) {
-			op->part->name.id, 0, U64_MAX, .cause = XRMA_CAUSE_ATOMIC |
-								XRMA_CAUSE_REMOTE,
-		};
+		xrma_atomic_refuse(op);
 	return verdict->id == op->part->name.id && verdict->start <= offset &&
 	       offset < verdict->end;
 }

@@ -105,6 +105,15 @@ struct xrma_wire_intro {
 #define XRMA_WIRE_INTRO_PENDING	1	/* a READY or a CLOSE will follow */
 #define XRMA_WIRE_INTRO_STRIPES	2	/* it has several devices */
 
+/* What a proof is the keyed hash of. It is not sent. */
+struct xrma_wire_claim {
+	__u8 prover[16];	/* its nonce */
+	__u8 verifier[16];
+	__le32 ep;		/* the prover's id of it */
+	__be16 port;
+	__le16 reserved;
+};
+
 struct xrma_wire_proof {
 	__u8 bytes[32];
 };

@@ -71,7 +71,7 @@ static void parse_option(struct perf *perf, struct plan *plan, int option, const
 {
 	switch (option) {
 	case 'd':
-		if (strlen(optarg) >= XRMA_DEVICE_NAME_MAX)
+		if (strlen(optarg) >= XRMA_DEVICE_LIST_MAX)
 			die(EXIT_USAGE, "the device's name is too long");
 		perf->device = optarg;
 		break;

@@ -105,7 +105,7 @@ void xrma_close(struct xrma_ctx *ctx)
 
 	if (!ctx)
 		return;
-	inherited = ioctl(ctx->fd, XRMA_IOC_SHUTDOWN, &all);
+	inherited = ioctl(ctx->fd, XRMA_IOC_SHUTDOWN, &all) && errno == EBADFD;
 	for (child = ctx->children; child; child = next) {
 		next = child->next;
 		child->destroy(child, inherited);

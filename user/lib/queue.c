@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Queues. struct xrma_ring states the ordering that the atomics here provide. */
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "private.h"
@@ -92,18 +91,18 @@ struct xrma_sqe *xrma_queue_next(struct xrma_queue *queue)
 
 static int enter(struct xrma_queue *queue, struct xrma_enter_args *args)
 {
-	int taken;
-
 	__atomic_store_n(&queue->ring->sq_tail, queue->sq_tail, __ATOMIC_RELEASE);
-	taken = ioctl(queue->args.fd, XRMA_IOC_ENTER, args);
-	return taken < 0 ? xrma_explain(errno, XRMA_DOING_QUEUE, "cannot submit or wait") : taken;
+	if (ioctl(queue->args.fd, XRMA_IOC_ENTER, args))
+		return xrma_explain(errno, XRMA_DOING_QUEUE, "cannot submit or wait");
+	return 0;
 }
 
 int xrma_submit(struct xrma_queue *queue)
 {
 	struct xrma_enter_args args = {};
+	uint32_t before = unsubmitted(queue);
 
-	return enter(queue, &args);
+	return enter(queue, &args) ? -1 : (int)(before - unsubmitted(queue));
 }
 
 static uint32_t ready(const struct xrma_queue *queue)
@@ -129,14 +128,6 @@ int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most
 	return (int)nr;
 }
 
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
-
 /* Submits, waits and reaps, in one system call at most. Fails only if it reaps nothing. */
 int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int least,
 	      unsigned int most, int timeout_ms, unsigned int flags)
@@ -144,22 +135,15 @@ int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int leas
 	struct xrma_enter_args args = {
 		.min_complete = least, .timeout_ms = timeout_ms, .flags = flags,
 	};
-	int64_t start = timeout_ms > 0 ? now_ms() : 0;
-	int taken = 0, nr;
+	int err = 0, nr;
 
 	if (least > most)
 		return xrma_fail(EINVAL, "cannot wait for %u completions with room for %u", least,
 				 most);
 	if (unsubmitted(queue) || ready(queue) < least)
-		taken = enter(queue, &args);
+		err = enter(queue, &args);
 	nr = xrma_reap(queue, cqes, most);
-	if (nr || (!least && taken >= 0))
-		return nr;
-	if (taken < 0)
-		return -1;
-	/* A call that submitted does not say why its wait ended. */
-	return xrma_explain(timeout_ms < 0 || now_ms() - start < timeout_ms ? EINTR : ETIMEDOUT,
-			    XRMA_DOING_QUEUE, "nothing completed");
+	return nr ? nr : err;
 }
 
 int xrma_cancel(struct xrma_queue *queue, uint64_t user_data)

@@ -85,13 +85,9 @@ int xrma_watch(struct xrma_watcher *watcher, const void *addr, size_t len, uint6
 
 int xrma_unwatch(struct xrma_watcher *watcher, const struct xrma_watch *watch)
 {
-	struct xrma_handle_args args = { .handle = watch->index };
+	struct xrma_unwatch_args args = { watch->index, watch->value };
 
-	/* A slot that has gone further than one firing is another watch's by now. */
-	if (__atomic_load_n(watch->slot, __ATOMIC_RELAXED) - watch->value > 1 &&
-	    watcher->page->ours)
-		errno = EBADF;
-	else if (!ioctl(watcher->args.fd, XRMA_IOC_UNWATCH, &args))
+	if (!ioctl(watcher->args.fd, XRMA_IOC_UNWATCH, &args))
 		return 0;
 	return xrma_explain(errno, XRMA_DOING_WATCH, "cannot remove the watch");
 }

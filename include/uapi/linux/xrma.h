@@ -22,6 +22,7 @@
 #define XRMA_EXPORT_MODE	(1U << 7)  /* also open to id and mode */
 #define XRMA_ATTACH_FIXED	(1U << 16)
 #define XRMA_ATTACH_POPULATE	(1U << 17)
+/* Bits 28 to 31 are the library's. */
 
 #define XRMA_KEY_MAGIC		0x4b4d5258U	/* "XRMK" */
 #define XRMA_KEY_VERSION	1
@@ -145,6 +146,7 @@ struct xrma_extent {
 	__aligned_u64 length;
 	__aligned_u64 offset;
 	struct xrma_key key;
+	__aligned_u64 reserved;
 };
 
 /**
@@ -229,8 +231,8 @@ struct xrma_cqe {
 };
 
 struct xrma_run_args {
-	struct xrma_sqe sqe;
 	struct xrma_cqe cqe;		/* out */
+	struct xrma_sqe sqe;
 };
 
 /*
@@ -292,6 +294,7 @@ struct xrma_cancel_args {
 #define XRMA_OPT_SERVICE_LEVEL	(1U << 10)
 
 #define XRMA_DEVICE_NAME_MAX	64
+#define XRMA_DEVICE_LIST_MAX	256
 
 /**
  * struct xrma_options - for every way to make an endpoint; zero is the default
@@ -331,7 +334,7 @@ struct xrma_options {
 	__u8 service_level;
 	__u8 ack_timeout;
 	__u16 reserved[3];
-	char device[XRMA_DEVICE_NAME_MAX];
+	char device[XRMA_DEVICE_LIST_MAX];
 	__u8 secret[64];
 };
 
@@ -476,6 +479,11 @@ struct xrma_watch_args {
 	__u32 value;			/* out; never zero */
 };
 
+struct xrma_unwatch_args {
+	__u32 slot;
+	__u32 value;
+};
+
 /* The oldest of the watches that have fired. Each is listed until it is removed. */
 struct xrma_fired_args {
 	__u32 nr;			/* out */
@@ -514,13 +522,13 @@ struct xrma_config_args {
 #define XRMA_IOC_SHUTDOWN	XRMA_IOC(0x11, xrma_handle_args)
 #define XRMA_IOC_WATCHER	XRMA_IOC(0x12, xrma_watcher_args)
 
-/* On a queue. ENTER returns the number of operations that it took. */
+/* On a queue. However ENTER ends, sq_head shows what it has taken. */
 #define XRMA_IOC_ENTER		XRMA_IOC(0x40, xrma_enter_args)
 #define XRMA_IOC_CANCEL		XRMA_IOC(0x41, xrma_cancel_args)
 
 /* On a watcher */
 #define XRMA_IOC_WATCH		XRMA_IOC(0x50, xrma_watch_args)
-#define XRMA_IOC_UNWATCH	XRMA_IOC(0x51, xrma_handle_args)
+#define XRMA_IOC_UNWATCH	XRMA_IOC(0x51, xrma_unwatch_args)
 #define XRMA_IOC_FIRED		XRMA_IOC(0x52, xrma_fired_args)
 
 #endif /* _UAPI_LINUX_XRMA_H */

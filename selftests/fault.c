@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Each allocation, user copy and verbs call fails in turn. Needs CONFIG_FAULT_INJECTION. */
+#include "genl.h"
+#include "helpers.h"
+
+#define DEBUG "/sys/kernel/debug/"
+#define VERBS DEBUG "xrma/fail_verbs/"
+#define RDMA XRMA_OPT_RDMA
+#define LENGTH (3 * PAGE)
+
+static void allow_faults(void)
+{
+	set_file(DEBUG "failslab/ignore-gfp-wait", "N");
+	set_file(DEBUG "failslab/verbose", "0");
+	set_file(DEBUG "fail_page_alloc/ignore-gfp-wait", "N");
+	set_file(DEBUG "fail_page_alloc/min-order", "0");
+	set_file(DEBUG "fail_page_alloc/verbose", "0");
+	set_file(DEBUG "fail_usercopy/verbose", "0");
+	set_file(VERBS "verbose", "0");
+}
+
+SUITE(fault, allow_faults())
+
+static int nth, nth_fd;
+
+static void arm(void)
+{
+	char text[16];
+
+	must(write(nth_fd, text, snprintf(text, sizeof(text), "%d", nth)) > 0);
+}
+
+/* Whether the fault has been taken. If not, reading might take it, and that says the same. */
+static bool disarm(void)
+{
+	char text[16] = "";
+	bool taken = pread(nth_fd, text, sizeof(text) - 1, 0) > 0 && !atoi(text);
+
+	while (write(nth_fd, "0", 1) != 1)
+		;
+	return taken;
+}
+
+/*
+ * Runs @step with its first, second and further chance to fail taken, until it has
+ * no more. @step says whether it worked, and must when nothing fails.
+ */
+static bool survives(bool (*step)(void))
+{
+	bool worked, taken = true;
+
+	nth_fd = open("/proc/thread-self/fail-nth", O_RDWR);
+	for (nth = 1; taken; nth++) {
+		arm();
+		worked = step();
+		taken = disarm();
+		must(worked || errno);
+	}
+	close(nth_fd);
+	return nth > 2 && step();
+}
+
+/* An object whose name was lost with a failed copy lasts as long as its context. */
+static bool open_and_export(void)
+{
+	struct xrma_ctx *own = xrma_open(&(struct xrma_open_options) { 8, XRMA_CONFIG_ZCOPY });
+	struct xrma_info info;
+	struct xrma_key key;
+	bool worked = own && !xrma_get_info(own, &info, sizeof(info)) &&
+		      !xrma_export(own, board->bytes, 1, RW | XRMA_EXPORT_PIN, &key) &&
+		      !xrma_revoke(own, &key);
+
+	xrma_close(own);
+	return worked;
+}
+
+static bool attach_and_touch(void)
+{
+	char *window = xrma_attach(ctx, &board->key, 0, LENGTH, RW | XRMA_ATTACH_UNCACHED);
+	bool worked = window && !mprotect(window + PAGE, PAGE, PROT_READ);
+
+	must(!worked || !differs(window, LENGTH, 1));
+	return window && !xrma_detach(ctx, window) && worked;
+}
+
+static bool watch_and_list(void)
+{
+	struct xrma_watcher *watcher = xrma_watcher_create(ctx, 1);
+	static char *page;
+	struct xrma_watch watch;
+	uint64_t fired;
+	bool worked;
+
+	page = page ? page : map_small(PAGE);
+	worked = watcher && !xrma_watch(watcher, page, 1, 0, &watch) &&
+		 !madvise(page, PAGE, MADV_DONTNEED) && xrma_watcher_fired(watcher, &fired, 1) == 1 &&
+		 !xrma_unwatch(watcher, &watch);
+	xrma_watcher_destroy(watcher);
+	return worked;
+}
+
+static bool dump_and_subscribe(void)
+{
+	static struct genl *g;
+	struct {
+		struct nlmsghdr header;
+		struct genlmsghdr genl;
+	} request = { { sizeof(request), 0, NLM_F_REQUEST }, { XRMA_CMD_SUBSCRIBE } };
+	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_GENERIC);
+	bool worked;
+
+	if (!nth) {
+		g = genl_open();
+		return !close(fd);
+	}
+	request.header.nlmsg_type = g->family;
+	worked = send(fd, &request, sizeof(request), 0) > 0;
+	request.header.nlmsg_flags |= NLM_F_DUMP;
+	request.genl.cmd = XRMA_CMD_REGION_GET;
+	worked = worked && send(fd, &request, sizeof(request), 0) > 0 &&
+		 recv(fd, g->buf, sizeof(g->buf), MSG_DONTWAIT) > 0;
+	close(fd);
+	return worked;
+}
+
+/* Descriptors whose numbers were lost stay open. */
+static void close_from(int first)
+{
+	syscall(SYS_close_range, first, ~0U, 0);
+}
+
+TEST_F(fault, in_the_calls_of_one_host)
+{
+	int first;
+
+	DO(self->peer, share_new, LENGTH, 1, RW | XRMA_EXPORT_LINGER);
+	dump_and_subscribe();
+	first = dup(0);
+	EXPECT_TRUE(survives(open_and_export));
+	EXPECT_TRUE(survives(attach_and_touch));
+	EXPECT_TRUE(survives(watch_and_list));
+	EXPECT_TRUE(survives(dump_and_subscribe));
+	close_from(first);
+}
+
+static char *ours, *theirs;
+static struct xrma_options options = {
+	.size = sizeof(options), .connect_timeout_ms = 20000, .ack_timeout = 16,
+};
+
+/* Both ends are this process's, and both caches are cold. No wrong byte passes for right. */
+static bool exchange(struct xrma_ctx *own, struct xrma_ep *from, struct xrma_ep *to)
+{
+	struct xrma_queue *queue = xrma_queue_create(own, 2);
+	struct xrma_extent extents[2];
+	struct xrma_cqe cqes[2];
+	struct xrma_key key;
+	uint64_t old;
+
+	madvise(ours, 2 * LENGTH, MADV_DONTNEED);
+	fill(theirs, LENGTH, nth);
+	if (!queue || xrma_export(own, theirs, LENGTH, RW, &key) ||
+	    xrma_get(from, ours, LENGTH, &key, 0, 0))
+		return false;
+	must(!differs(ours, LENGTH, nth));
+	for (int i = 0; i < 2; i++)
+		extents[i] = (struct xrma_extent) { (uintptr_t)ours + i * PAGE, PAGE, i * PAGE, key };
+	xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, from, extents, 2, NULL, 0)->flags =
+		XRMA_F_SCATTER | XRMA_F_NOTIFY;
+	xrma_prep(xrma_queue_next(queue), XRMA_OP_SEND, from, ours, LENGTH, NULL, 0);
+	if (xrma_submit(queue) != 2 || xrma_recv(to, theirs, LENGTH, 3000) < 0 ||
+	    xrma_wait(queue, cqes, 2, 2, 3000, 0) != 2 || xrma_check(own, &cqes[0]) ||
+	    xrma_check(own, &cqes[1]) || xrma_wait_notify(to, NULL, 3000))
+		return false;
+	must(!differs(theirs, LENGTH, nth));
+	return !xrma_swap(from, &key, 0, 4, 1, &old) && !xrma_send(from, "x", 1) &&
+	       xrma_recv(to, ours, 1, 3000) == 1 && xrma_cancel(queue, 1);
+}
+
+static struct xrma_ctx *own;
+static struct xrma_ep *ends[2];
+
+static bool connect_by_port(void)
+{
+	struct xrma_listener *listening = xrma_listen(own, NULL, NULL, &options);
+	char port[8];
+
+	if (!listening)
+		return false;
+	snprintf(port, sizeof(port), "%d", xrma_listener_port(listening));
+	ends[0] = xrma_connect(own, address(), port, &options);
+	ends[1] = ends[0] ? xrma_accept(listening, 3000) : NULL;
+	return !xrma_unlisten(listening) && ends[1];
+}
+
+static bool connect_out_of_band(void)
+{
+	struct xrma_options at_once = options;
+	struct xrma_address addresses[2];
+
+	at_once.flags |= XRMA_OPT_NOWAIT;
+	ends[0] = xrma_prepare(own, address(), &at_once, &addresses[0]);
+	ends[1] = ends[0] ? xrma_prepare(own, NULL, &options, &addresses[1]) : NULL;
+	return ends[1] && !xrma_join(ends[0], &addresses[1]) && !xrma_join(ends[1], &addresses[0]);
+}
+
+static bool pin_for_a_plain_peer(void)
+{
+	struct xrma_pinned pinned;
+
+	return !xrma_pin(ends[0], ours, LENGTH, RW, &pinned) && !xrma_unpin(ends[0], &pinned);
+}
+
+static bool (*meet)(void);
+
+static bool whole_life(void)
+{
+	bool worked;
+
+	own = xrma_open(NULL);
+	worked = own && meet() && (options.flags & XRMA_OPT_PLAIN ? pin_for_a_plain_peer() :
+				   exchange(own, ends[0], ends[1]));
+	xrma_close(own);
+	return worked;
+}
+
+static void plan(bool (*how)(void), unsigned int flags)
+{
+	ours = map_small(2 * LENGTH);
+	theirs = ours + LENGTH;
+	meet = how;
+	options.flags = flags;
+}
+
+TEST_F(fault, on_a_local_endpoint)
+{
+	int first = dup(0);
+
+	plan(connect_by_port, 0);
+	EXPECT_TRUE(survives(whole_life));
+	close_from(first);
+}
+
+/* The link is shared and stays, unless the fault is the device's. */
+TEST_F(fault, on_a_link)
+{
+	int first = dup(0);
+
+	plan(connect_by_port, RDMA);
+	ASSERT_TRUE(whole_life());
+	EXPECT_TRUE(survives(whole_life));
+	close_from(first);
+}
+
+/* A plain link has few buffers, and all that is done for it is done by the caller. */
+TEST_F(fault, in_making_a_link)
+{
+	plan(connect_out_of_band, XRMA_OPT_PLAIN);
+	options.recv_depth = 1;
+	EXPECT_TRUE(survives(whole_life));
+}
+
+static bool survives_verbs(void)
+{
+	bool taken = true;
+	char text[16];
+
+	set_file(VERBS "times", "0");
+	set_file(VERBS "probability", "100");
+	for (nth = 1; taken; nth++) {
+		snprintf(text, sizeof(text), "%d", nth);
+		must(!write_file(VERBS "space", text) && !write_file(VERBS "times", "1"));
+		must(whole_life() || errno);
+		taken = !read_number(VERBS "times");
+	}
+	must(!write_file(VERBS "times", "0"));
+	printf("# %d calls\n", nth - 2);
+	return nth > 20 && whole_life();
+}
+
+TEST_F(fault, of_verbs_through_the_cm)
+{
+	plan(connect_by_port, XRMA_OPT_PRIVATE);
+	options.connect_timeout_ms = 3000;
+	set("recall_timeout_ms", "1000");
+	EXPECT_TRUE(survives_verbs());
+}
+
+TEST_F(fault, of_verbs_out_of_band)
+{
+	plan(connect_out_of_band, XRMA_OPT_PLAIN);
+	EXPECT_TRUE(survives_verbs());
+}
+
+/* New workers inherit this from kthreadd. */
+static void mark_workers(const char *on)
+{
+	must(!shell("for pid in 2 $(cat /proc/2/task/2/children 2>/dev/null || pgrep -P 2); do echo %s 2>&- >/proc/$pid/make-it-fail; done; true",
+		    on));
+}
+
+/* What workers do for an operation cannot be counted off, so it fails by chance. */
+TEST_F(fault, in_workers)
+{
+	plan(connect_by_port, RDMA);
+	options.connect_timeout_ms = 3000;
+	options.op_timeout_ms = 3000;
+	set("recall_timeout_ms", "1000");
+	set_file(DEBUG "failslab/task-filter", "Y");
+	set_file(DEBUG "failslab/times", "1000000");
+	mark_workers("1");
+	for (nth = 1; nth <= from_env("XRMA_ROUNDS", 30); nth++) {
+		must(!write_file(DEBUG "failslab/probability", "0") && (whole_life() || errno));
+		must(!write_file(DEBUG "failslab/probability", "3") && (whole_life() || errno));
+	}
+	must(!write_file(DEBUG "failslab/probability", "0"));
+	mark_workers("0");
+	EXPECT_GT(1000000, read_number(DEBUG "failslab/times"));
+
+	set("link_idle_ms", "0");
+	ASSERT_TRUE(objects_reach("links", 0));
+	options.connect_timeout_ms = 60000;
+	options.op_timeout_ms = 0;
+	EXPECT_TRUE(whole_life());
+}
+
+TEST_HARNESS_MAIN
