@@ -63,6 +63,10 @@ failing_transfer()
 {
 	local status
 
+	echo 0 >$sysfs/settings/link_idle_ms
+	until [[ $(<$sysfs/objects/links) == 0 ]]; do
+		sleep 0.1
+	done
 	echo 0 >$sysfs/settings/user_max_links
 	finds transfer failed user_max_links 'xrma config'
 	status=$?

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* libxrma-verbs. Built a second time with AddressSanitizer, and a third with jemalloc. */
+#include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -160,7 +161,7 @@ TEST_F(mr_cache, stale_entry_lives_until_its_put_and_an_idle_one_until_the_next_
 	EXPECT_TRUE(use(busy, 64 * KIB));
 	EXPECT_FAILS(EBUSY, xrma_mr_cache_destroy(cache));
 	EXPECT_EQ(0, xrma_mr_put(cache, old));
-	EXPECT_EQ(base + 64, pinned_kib());
+	EXPECT_EQ(base, pinned_kib());
 	EXPECT_FAILS(EINVAL, xrma_mr_put(cache, old));
 }
 
@@ -209,6 +210,9 @@ static bool use_many(int nr)
 
 TEST_F(mr_cache, evicts_at_its_limits_and_when_registering_fails)
 {
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct caps[2];
+
 	open_cache(3, 0);
 	EXPECT_TRUE(use_many(5));
 	EXPECT_EQ(3, stats().entries);
@@ -217,13 +221,15 @@ TEST_F(mr_cache, evicts_at_its_limits_and_when_registering_fails)
 	EXPECT_EQ(128 * KIB, stats().bytes);
 
 	open_cache(0, 0);
+	/* A device serves only the credentials that opened it. */
+	must(!syscall(SYS_capget, &header, caps));
+	caps[0].effective &= ~(1 << CAP_IPC_LOCK);
+	must(!syscall(SYS_capset, &header, caps) && (pd = loop_domain()) && loop_open(&loop, pd));
 	must(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit) { (pinned_kib() + 128) * KIB, 8 * MIB }));
-	must(!seteuid(NOBODY));
 	EXPECT_TRUE(use_many(5));
 	EXPECT_EQ(3, stats().evictions);
 	EXPECT_NONE(ENOMEM, xrma_mr_get(cache, pd, map_small(MIB), MIB, 0));
 	EXPECT_NE(NULL, strstr(xrma_mr_error(), "ulimit"));
-	must(!seteuid(0));
 }
 
 #endif

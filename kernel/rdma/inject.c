@@ -34,8 +34,5 @@ void __init xrma_inject_init(void)
 
 void xrma_inject_exit(void)
 {
-#ifdef CONFIG_FAULT_INJECTION_DEBUG_FS
-	dput(xrma_fail_verbs.dname);
-#endif
 	debugfs_remove(xrma_debugfs);
 }

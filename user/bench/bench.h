@@ -80,6 +80,21 @@ static inline __attribute__((noreturn)) void stand_by(void)
 		pause();
 }
 
+/* After what RCU has yet to free has gone */
+static inline double slab_bytes(void)
+{
+	char line[128];
+	FILE *meminfo;
+
+	sleep(2);
+	meminfo = fopen("/proc/meminfo", "r");
+	need(meminfo);
+	while (fgets(line, sizeof(line), meminfo) && strncmp(line, "Slab:", 5) != 0)
+		;
+	fclose(meminfo);
+	return 1024 * strtod(line + 5, NULL);
+}
+
 static inline int report(double value, pid_t peer)
 {
 	printf("%.6g\n", value);

@@ -1,49 +1,44 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
- * Warm put and get between two processes, with nothing registered.
+ * Put and get between two processes, with nothing registered. verbs.c is the peer
+ * of the last four, and says what they are.
  *
- *	transfer rdma put|get BYTES COUNT DEPTH		MiB/s, over $XRMA_TEST_ADDR
- *	transfer local put|get BYTES COUNT 1		MiB/s, on a local endpoint
- *	transfer cma put|get BYTES COUNT 1		the same by process_vm_writev or readv
+ *	rdma put|get BYTES COUNT DEPTH		MiB/s, warm, over $XRMA_TEST_ADDR
+ *	local put|get BYTES COUNT 1		the same on a local endpoint
+ *	cma put|get BYTES COUNT 1		the same by process_vm_writev or readv
+ *	crowd					MiB/s of 8-byte puts, by eight processes
+ *	scatter | lend | rotate | cold		us
  */
 #include <sys/uio.h>
-#include <xrma.h>
 
-#include "bench.h"
+#include "job.h"
+#include "work.h"
 
-#define MAX_DEPTH 1024
-
-static struct {
-	struct xrma_key key;
-	char port[8];
-	char *buf;
-} *owner;
+#define MAX_DEPTH	1024
+#define CROWD		8
 
 static struct {
 	bool put;
 	size_t len;
 	size_t depth;
-	pid_t pid;
 	char *buf;
-	struct xrma_ep *ep;
 	struct xrma_queue *queue;
-} job;
+} flow;
 
 static void by_cma(size_t count)
 {
-	struct iovec ours = { job.buf, job.len }, theirs = { owner->buf, job.len };
+	struct iovec ours = { flow.buf, flow.len }, theirs = { owner->buf, flow.len };
 
 	while (count--)
-		need((job.put ? process_vm_writev : process_vm_readv)(job.pid, &ours, 1, &theirs, 1,
-								      0) ==
-		     (ssize_t)job.len);
+		need((flow.put ? process_vm_writev(job.pid, &ours, 1, &theirs, 1, 0) :
+				 process_vm_readv(job.pid, &ours, 1, &theirs, 1, 0)) > 0);
 }
 
 static void by_calls(size_t count)
 {
 	while (count--)
-		need(!(job.put ? xrma_put(job.ep, job.buf, job.len, &owner->key, 0, XRMA_F_ZCOPY) :
-				 xrma_get(job.ep, job.buf, job.len, &owner->key, 0, XRMA_F_ZCOPY)));
+		need(!(flow.put ? xrma_put(job.ep, flow.buf, flow.len, &owner->key, 0, 0) :
+				  xrma_get(job.ep, flow.buf, flow.len, &owner->key, 0, 0)));
 }
 
 static void by_queue(size_t count)
@@ -51,13 +46,16 @@ static void by_queue(size_t count)
 	static struct xrma_cqe cqes[MAX_DEPTH];
 	size_t sent = 0, done = 0;
 
+	if (!flow.queue)
+		flow.queue = xrma_queue_create(job.ctx, (unsigned int)flow.depth);
+	need(flow.queue);
 	while (done < count) {
 		int nr;
 
-		for (; sent < count && sent - done < job.depth; sent++)
-			xrma_prep(xrma_queue_next(job.queue), job.put ? XRMA_OP_PUT : XRMA_OP_GET,
-				  job.ep, job.buf, job.len, &owner->key, 0)->flags = XRMA_F_ZCOPY;
-		nr = xrma_wait(job.queue, cqes, (unsigned int)(sent - done + 1) / 2, MAX_DEPTH, -1,
+		for (; sent < count && sent - done < flow.depth; sent++)
+			xrma_prep(xrma_queue_next(flow.queue), flow.put ? XRMA_OP_PUT : XRMA_OP_GET,
+				  job.ep, flow.buf, flow.len, &owner->key, 0);
+		nr = xrma_wait(flow.queue, cqes, (unsigned int)(sent - done + 1) / 2, MAX_DEPTH, -1,
 			       0);
 		need(nr > 0);
 		for (int i = 0; i < nr; i++)
@@ -66,50 +64,159 @@ static void by_queue(size_t count)
 	}
 }
 
-static void own(void)
+static double stream(const char *way, size_t count)
 {
-	struct xrma_ctx *ctx = xrma_open(NULL);
-	struct xrma_listener *listener = ctx ? xrma_listen(ctx, NULL, NULL, NULL) : NULL;
+	void (*move)(size_t count) = !strcmp(way, "cma") ? by_cma :
+				     flow.depth > 1 ? by_queue : by_calls;
 
-	owner->buf = buffer(job.len, false);
-	need(listener &&
-	     !xrma_export(ctx, owner->buf, job.len, XRMA_READ | XRMA_WRITE, &owner->key));
-	snprintf(owner->port, sizeof(owner->port), "%d", xrma_listener_port(listener));
-	stand_by();
+	start_owner(flow.len, NULL);
+	join_owner(!strcmp(way, "rdma"));
+	flow.buf = buffer(flow.len, false);
+	move(flow.depth);
+	meter_start();
+	move(count);
+	return (double)flow.len / MIB * 1e6 / meter_stop(count);
+}
+
+/* All keep going until the first process has counted for two seconds. */
+static double crowd(void)
+{
+	struct { size_t done, calls; } *tally = shared(CROWD * sizeof(*tally));
+	size_t done = 0;
+
+	flow = (typeof(flow)) { .put = true, .len = 8, .depth = 128, .buf = buffer(PAGE, false) };
+	start_owner(PAGE, NULL);
+	for (int i = 0; i < CROWD; i++) {
+		if (start_peer())
+			continue;
+		job.ctx = xrma_open(NULL);
+		join_owner(true);
+		for (raise(SIGSTOP);; tally[i].calls = job.calls) {
+			by_queue(512);
+			tally[i].done += 512;
+		}
+	}
+	for (int i = 0; i < CROWD; i++) {
+		done -= tally[i].done;
+		job.calls -= tally[i].calls;
+	}
+	meter_start();
+	sleep(2);
+	for (int i = 0; i < CROWD; i++) {
+		done += tally[i].done;
+		job.calls += tally[i].calls;
+	}
+	return 8.0 / MIB * 1e6 / meter_stop(done);
+}
+
+static double scatter(void)
+{
+	static struct xrma_extent extents[SCATTERED];
+	struct xrma_sqe sqe;
+	char *buf;
+
+	start_owner(SCATTERED * BLOCK, NULL);
+	join_owner(true);
+	buf = buffer(SCATTERED * BLOCK, false);
+	for (size_t i = 0; i < SCATTERED; i++)
+		extents[i] = (struct xrma_extent) {
+			(uintptr_t)buf + i * BLOCK, BLOCK, scattered(i), owner->key,
+		};
+	xrma_prep(&sqe, XRMA_OP_PREFETCH_PUT, job.ep, extents, SCATTERED, NULL, 0);
+	sqe.flags = XRMA_F_SCATTER;
+	need(!xrma_run(job.ctx, &sqe, NULL));
+	sqe.opcode = XRMA_OP_PUT;
+	sqe.flags |= XRMA_F_NOTIFY;
+	meter_start();
+	need(!xrma_run(job.ctx, &sqe, NULL));
+	return meter_stop(1);
+}
+
+static void borrow(void)
+{
+	struct xrma_key key;
+
+	need(xrma_recv(job.ep, &key, sizeof(key), -1) > 0);
+	need(!xrma_get(job.ep, owner->buf, LENT, &key, 0, XRMA_F_NOTIFY));
+}
+
+static double lend(void)
+{
+	struct xrma_key key;
+	char *buf;
+
+	start_owner(LENT, borrow);
+	join_owner(true);
+	buf = buffer(LENT, false);
+	for (int i = -1; i < LOANS; i++) {
+		if (!i)
+			meter_start();
+		need(!xrma_export(job.ctx, buf, LENT, XRMA_READ, &key) &&
+		     !xrma_send(job.ep, &key, sizeof(key)) && !xrma_wait_notify(job.ep, NULL, -1) &&
+		     !xrma_revoke(job.ctx, &key));
+	}
+	return meter_stop(LOANS);
+}
+
+static double rotate(void)
+{
+	char *buf;
+
+	start_owner(BLOCK, NULL);
+	join_owner(true);
+	buf = buffer(BUFFERS * BLOCK * 2, false);
+	for (size_t i = 0; i < 3 * BUFFERS; i++) {
+		if (i == BUFFERS)
+			meter_start();
+		need(!xrma_put(job.ep, buf + i % BUFFERS * 2 * BLOCK, BLOCK, &owner->key, 0, 0));
+	}
+	return meter_stop(2 * BUFFERS);
+}
+
+static void offer(void)
+{
+	struct xrma_key key;
+
+	need(!xrma_wait_notify(job.ep, NULL, -1));
+	need(!xrma_export(job.ctx, owner->buf, COLD, XRMA_WRITE, &key) &&
+	     !xrma_send(job.ep, &key, sizeof(key)));
+}
+
+static double cold(void)
+{
+	struct xrma_key key;
+	char *buf;
+
+	start_owner(COLD, offer);
+	join_owner(true);
+	buf = buffer(COLD, false);
+	meter_start();
+	need(!xrma_notify(job.ep, 0) && xrma_recv(job.ep, &key, sizeof(key), -1) > 0 &&
+	     !xrma_put(job.ep, buf, COLD, &key, 0, 0));
+	return meter_stop(1);
 }
 
 int main(int argc, char **argv)
 {
-	void (*move)(size_t count) = by_cma;
-	size_t count;
-	double start;
+	static const struct {
+		const char *name;
+		double (*run)(void);
+	} works[] = {
+		{ "crowd", crowd }, { "scatter", scatter }, { "lend", lend }, { "rotate", rotate },
+		{ "cold", cold },
+	};
+	double figure = -1;
 
-	if (argc != 6 || number(argv[5]) - 1 >= MAX_DEPTH)
-		errx(2, "usage: transfer rdma|local|cma put|get BYTES COUNT DEPTH");
-	job.put = !strcmp(argv[2], "put");
-	job.len = number(argv[3]);
-	count = number(argv[4]);
-	job.depth = number(argv[5]);
-	owner = shared(sizeof(*owner));
-	job.pid = start_peer();
-	if (!job.pid)
-		own();
-	job.buf = buffer(job.len, false);
-
-	if (strcmp(argv[1], "cma") != 0) {
-		bool rdma = !strcmp(argv[1], "rdma");
-		struct xrma_ctx *ctx = xrma_open(NULL);
-
-		need(ctx);
-		job.ep = xrma_connect(ctx, rdma ? getenv("XRMA_TEST_ADDR") : "127.0.0.1",
-				      owner->port,
-				      XRMA_OPTIONS(.flags = rdma ? XRMA_OPT_RDMA : 0));
-		job.queue = xrma_queue_create(ctx, MAX_DEPTH);
-		need(job.ep && job.queue);
-		move = job.depth > 1 ? by_queue : by_calls;
+	for (size_t i = 0; argc == 2 && i < sizeof(works) / sizeof(*works); i++)
+		if (!strcmp(argv[1], works[i].name))
+			figure = works[i].run();
+	if (argc == 6 && number(argv[5]) - 1 < MAX_DEPTH && number(argv[4])) {
+		flow.put = !strcmp(argv[2], "put");
+		flow.len = number(argv[3]);
+		flow.depth = number(argv[5]);
+		figure = stream(argv[1], number(argv[4]));
 	}
-	move(job.depth);
-	start = now_us();
-	move(count);
-	return report((double)(count * job.len) / MIB * 1e6 / (now_us() - start), job.pid);
+	if (figure < 0)
+		errx(2, "usage: see the top of transfer.c");
+	return report(figure, job.pid);
 }

@@ -137,21 +137,6 @@ static int many(size_t nr)
 	return report((now_us() - start) / (double)nr, pid);
 }
 
-/* After what RCU has yet to free has gone */
-static double slab_bytes(void)
-{
-	char line[128];
-	FILE *meminfo;
-
-	sleep(2);
-	meminfo = fopen("/proc/meminfo", "r");
-	need(meminfo);
-	while (fgets(line, sizeof(line), meminfo) && strncmp(line, "Slab:", 5) != 0)
-		;
-	fclose(meminfo);
-	return 1024 * strtod(line + 5, NULL);
-}
-
 static int window_bytes(void)
 {
 	const size_t nr = 20000;

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The sizes of the work that transfer.c and verbs.c both do. */
+#ifndef WORK_H
+#define WORK_H
+
+#define BLOCK		((size_t)65536)
+#define DEPTH		16
+#define SCATTERED	4000		/* blocks */
+#define LENT		(4 * BLOCK)
+#define LOANS		100
+#define BUFFERS		((size_t)256)
+#define COLD		(64 * MIB)
+#define CONNECTS	30
+
+/* Where scattered block @i goes */
+static inline size_t scattered(size_t i)
+{
+	return i * 1237 % SCATTERED * BLOCK;
+}
+
+#endif /* WORK_H */
