@@ -102,10 +102,12 @@ static void xrma_test_random(struct kunit *test)
 	for (round = 0; round < 60; round++) {
 		u32 first = prandom_u32_state(&random) % (XRMA_TEST_PAGES - 8);
 		u32 nr = 1 + prandom_u32_state(&random) % 8;
+		unsigned long addr = f->base + first * PAGE_SIZE;
 
 		if (round % 4 == 3)
-			vm_mmap(NULL, f->base + first * PAGE_SIZE, PAGE_SIZE, PROT_READ | PROT_WRITE,
-				MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, 0);
+			KUNIT_ASSERT_EQ(test, vm_mmap(NULL, addr, PAGE_SIZE, PROT_READ | PROT_WRITE,
+						      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, 0),
+					addr);
 		got = xrma_test_get(test, first, first + nr, prandom_u32_state(&random) % 2);
 		KUNIT_ASSERT_TRUE(test, got / 100 <= first && first < got % 100);
 
