@@ -193,8 +193,12 @@ static const struct xrma_ioctl {
 	unsigned int size;
 	unsigned int least;
 } xrma_ioctls[] = {
-#define XRMA_IOCTL_AS(kind, cmd, fn, first_size) [_IOC_NR(XRMA_IOC_##cmd)] = \
-	{ .kind = xrma_ioctl_##fn, .size = _IOC_SIZE(XRMA_IOC_##cmd), .least = (first_size) }
+#define XRMA_IOCTL_AS(kind, cmd, fn, first_size)			\
+	[_IOC_NR(XRMA_IOC_##cmd)] = {					\
+		.kind = xrma_ioctl_##fn,				\
+		.size = _IOC_SIZE(XRMA_IOC_##cmd),			\
+		.least = (first_size),					\
+	}
 #define XRMA_IOCTL(...) XRMA_IOCTL_AS(run, __VA_ARGS__)
 	XRMA_IOCTL(INFO, info, 40),
 	XRMA_IOCTL(CONFIG, config, 8),

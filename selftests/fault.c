@@ -93,7 +93,8 @@ static bool watch_and_list(void)
 
 	page = page ? page : map_small(PAGE);
 	worked = watcher && !xrma_watch(watcher, page, 1, 0, &watch) &&
-		 !madvise(page, PAGE, MADV_DONTNEED) && xrma_watcher_fired(watcher, &fired, 1) == 1 &&
+		 !madvise(page, PAGE, MADV_DONTNEED) &&
+		 xrma_watcher_fired(watcher, &fired, 1) == 1 &&
 		 !xrma_unwatch(watcher, &watch);
 	xrma_watcher_destroy(watcher);
 	return worked;
@@ -164,7 +165,8 @@ static bool exchange(struct xrma_ctx *own, struct xrma_ep *from, struct xrma_ep 
 		return false;
 	must(!differs(ours, LENGTH, nth));
 	for (int i = 0; i < 2; i++)
-		extents[i] = (struct xrma_extent) { (uintptr_t)ours + i * PAGE, PAGE, i * PAGE, key };
+		extents[i] =
+			(struct xrma_extent) { (uintptr_t)ours + i * PAGE, PAGE, i * PAGE, key };
 	xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, from, extents, 2, NULL, 0)->flags =
 		XRMA_F_SCATTER | XRMA_F_NOTIFY;
 	xrma_prep(xrma_queue_next(queue), XRMA_OP_SEND, from, ours, LENGTH, NULL, 0);
@@ -180,15 +182,15 @@ static bool exchange(struct xrma_ctx *own, struct xrma_ep *from, struct xrma_ep 
 static struct xrma_ctx *own;
 static struct xrma_ep *ends[2];
 
-static bool connect_by_port(void)
+/* glibc's resolver aborts when a system call fails, so no name is resolved. */
+static bool connect_published(void)
 {
-	struct xrma_listener *listening = xrma_listen(own, NULL, NULL, &options);
-	char port[8];
+	struct xrma_address published;
+	struct xrma_listener *listening = xrma_publish(own, &options, &published);
 
 	if (!listening)
 		return false;
-	snprintf(port, sizeof(port), "%d", xrma_listener_port(listening));
-	ends[0] = xrma_connect(own, address(), port, &options);
+	ends[0] = xrma_connect_address(own, &published, &options);
 	ends[1] = ends[0] ? xrma_accept(listening, 3000) : NULL;
 	return !xrma_unlisten(listening) && ends[1];
 }
@@ -236,7 +238,7 @@ TEST_F(fault, on_a_local_endpoint)
 {
 	int first = dup(0);
 
-	plan(connect_by_port, 0);
+	plan(connect_published, 0);
 	EXPECT_TRUE(survives(whole_life));
 	close_from(first);
 }
@@ -246,7 +248,7 @@ TEST_F(fault, on_a_link)
 {
 	int first = dup(0);
 
-	plan(connect_by_port, RDMA);
+	plan(connect_published, RDMA);
 	ASSERT_TRUE(whole_life());
 	EXPECT_TRUE(survives(whole_life));
 	close_from(first);
@@ -280,7 +282,7 @@ static bool survives_verbs(void)
 
 TEST_F(fault, of_verbs_through_the_cm)
 {
-	plan(connect_by_port, XRMA_OPT_PRIVATE);
+	plan(connect_published, XRMA_OPT_PRIVATE);
 	options.connect_timeout_ms = 3000;
 	set("recall_timeout_ms", "1000");
 	EXPECT_TRUE(survives_verbs());
@@ -299,12 +301,17 @@ static void mark_workers(const char *on)
 		    on));
 }
 
-/* What workers do for an operation cannot be counted off, so it fails by chance. */
+/*
+ * What workers do for an operation cannot be counted off, so it fails by chance.
+ * The core's own workers fail too, which can leave a device without its CM.
+ */
 TEST_F(fault, in_workers)
 {
-	plan(connect_by_port, RDMA);
+	plan(connect_published, RDMA);
 	options.connect_timeout_ms = 3000;
 	options.op_timeout_ms = 3000;
+	add_device(1);
+	strcpy(options.device, "xt1");
 	set("recall_timeout_ms", "1000");
 	set_file(DEBUG "failslab/task-filter", "Y");
 	set_file(DEBUG "failslab/times", "1000000");
@@ -317,8 +324,8 @@ TEST_F(fault, in_workers)
 	mark_workers("0");
 	EXPECT_GT(1000000, read_number(DEBUG "failslab/times"));
 
-	set("link_idle_ms", "0");
-	ASSERT_TRUE(objects_reach("links", 0));
+	ASSERT_EQ(0, shell("rdma link delete xt1"));
+	options.device[0] = 0;
 	options.connect_timeout_ms = 60000;
 	options.op_timeout_ms = 0;
 	EXPECT_TRUE(whole_life());

@@ -194,7 +194,8 @@ static long damage_a_ring(int flags)
 		ioctl(fd, XRMA_IOC_ENTER, &(struct xrma_enter_args) { 4, 5 });
 		if (ring->sq_head - tail <= 16)
 			tail = ring->sq_head;
-		must(!ioctl(fd, XRMA_IOC_CANCEL, &(struct xrma_cancel_args) { 0, XRMA_CANCEL_ALL }));
+		must(!ioctl(fd, XRMA_IOC_CANCEL,
+			    &(struct xrma_cancel_args) { 0, XRMA_CANCEL_ALL }));
 	}
 	return tail;
 }
@@ -366,7 +367,8 @@ static long damage_replies(uint64_t seed)
 			__le32 refused;
 			struct xrma_wire_lease lease;
 			char more[64];
-		} grant = { 1, 0, 64, { 1, rogue->mr->rkey, 1, 0, PAGE, (uintptr_t)rogue->tx, 0, 7 } };
+		} grant = { 1, 0, 64,
+			    { 1, rogue->mr->rkey, 1, 0, PAGE, (uintptr_t)rogue->tx, 0, 7 } };
 		size_t len = 8 + sizeof(grant.lease);
 
 		if (in.header.type < XRMA_WIRE_PING)

@@ -28,7 +28,8 @@ static inline void genl_send(struct genl *g, int command, int flags, const void 
 		struct genlmsghdr genl;
 		char attrs[256];
 	} request = {
-		{ NLMSG_LENGTH(GENL_HDRLEN + len), g->family, NLM_F_REQUEST | flags }, { command, 1 },
+		{ NLMSG_LENGTH(GENL_HDRLEN + len), g->family, NLM_F_REQUEST | flags },
+		{ command, 1 },
 	};
 
 	memcpy(request.attrs, attrs, len);

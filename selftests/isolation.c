@@ -12,13 +12,15 @@ SUITE(isolation, must(!DO(self->peer, become, 1001)))
 static long try_every_way(bool write)
 {
 	char *buf = map_small(PAGE);
+	enum xrma_opcode opcode = write ? XRMA_OP_PUT : XRMA_OP_GET;
 	int errs[5];
 
 	errs[0] = xrma_attach(ctx, &board->key, 0, PAGE, write ? RW : XRMA_READ) ? 0 : errno;
 	for (int i = 0; i < 2; i++) {
 		ep = xrma_connect(ctx, address(), board->port, XRMA_OPTIONS(.flags = i * RDMA));
-		errs[1 + i] = run(NULL, write ? XRMA_OP_PUT : XRMA_OP_GET, buf, PAGE, 0, 0) ? errno : 0;
-		errs[3 + i] = !write ? errs[0] : xrma_swap(ep, &board->key, 0, 8, 0, NULL) ? errno : 0;
+		errs[1 + i] = run(NULL, opcode, buf, PAGE, 0, 0) ? errno : 0;
+		errs[3 + i] = !write ? errs[0] :
+			      xrma_swap(ep, &board->key, 0, 8, 0, NULL) ? errno : 0;
 	}
 	return memcmp(errs, errs + 1, sizeof(errs) - sizeof(*errs)) ? -1 : errs[0];
 }
@@ -64,12 +66,14 @@ static long all_are_useless(int ctx_fd, int queue_fd, int watcher_fd)
 		for (int nr = 0; nr < 256; nr++) {
 			char args[512] = {};
 
-			if (!ioctl(fds[i], _IOC(_IOC_READ | _IOC_WRITE, XRMA_IOC_TYPE, nr, 512), args) ||
+			if (!ioctl(fds[i], _IOC(_IOC_READ | _IOC_WRITE, XRMA_IOC_TYPE, nr, 512),
+				   args) ||
 			    (errno != EBADFD && errno != ENOTTY))
 				return false;
 			refused += errno == EBADFD;
 		}
-		if (mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fds[i], 0) != MAP_FAILED || errno != EBADFD)
+		if (mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fds[i], 0) != MAP_FAILED ||
+		    errno != EBADFD)
 			return false;
 	}
 	return refused > 20;

@@ -28,12 +28,12 @@ static void bustle(int side, uint64_t state)
 	must(!xrma_export(ctx, owned, LENGTH, RW | XRMA_EXPORT_LINGER, &board->keys[side]));
 	must(xrma_publish(ctx, NULL, (struct xrma_address *)board->bytes + side));
 	for (ep = NULL;; __atomic_fetch_add(&board->words[side], 1, __ATOMIC_RELAXED)) {
-		int what = draw(&state, 8);
+		int what = draw(&state, 8), flags = draw(&state, 3) ? RDMA : 0;
 
 		if (!ep || !what) {
 			must(!ep || !xrma_disconnect(ep));
 			ep = xrma_connect_address(ctx, (struct xrma_address *)board->bytes + !side,
-						  XRMA_OPTIONS(.flags = draw(&state, 3) ? RDMA : 0));
+						  XRMA_OPTIONS(.flags = flags));
 		} else if (what < 3) {
 			remap(what == 1 ? owned : buf, LENGTH, 1);
 		} else if (what == 3) {

@@ -71,7 +71,8 @@ static uint64_t dice(int side, int half)
 static void stamp(char *to, size_t offset, size_t len)
 {
 	for (size_t at = 0; at < len; at += 8)
-		*(uint64_t *)(to + at) = (offset + at + 1) * 0x9e3779b97f4a7c15 * (2 * me.round + 1);
+		*(uint64_t *)(to + at) = (offset + at + 1) * 0x9e3779b97f4a7c15 *
+			(2 * me.round + 1);
 }
 
 static void *map_at(void *addr, size_t len, int flags)
@@ -196,7 +197,8 @@ static void change(struct model *m, uint64_t *dice, bool real)
 	} else if (kind < 98) {
 		madvise(block, HUGE, MADV_COLLAPSE);
 	} else {
-		verify(!xrma_revoke(ctx, &me.ours) && !xrma_export(ctx, arena, ARENA, RW, &me.ours));
+		verify(!xrma_revoke(ctx, &me.ours) &&
+		       !xrma_export(ctx, arena, ARENA, RW, &me.ours));
 	}
 }
 

@@ -116,7 +116,8 @@ TEST_F(netlink, dumps_links)
 	EXPECT_EQ(board->info.qpn, genl_number(g, XRMA_A_QPN));
 	EXPECT_EQ(1, genl_number(g, XRMA_A_ENDPOINTS));
 	EXPECT_STREQ(board->info.device, genl_text(g, XRMA_A_DEVICE));
-	EXPECT_EQ(1, count_distinct(XRMA_CMD_ENDPOINT_GET, XRMA_A_ID, XRMA_A_LINK, board->info.link));
+	EXPECT_EQ(1,
+		  count_distinct(XRMA_CMD_ENDPOINT_GET, XRMA_A_ID, XRMA_A_LINK, board->info.link));
 
 	for (int i = 2; i < 300; i++)
 		ASSERT_NE(NULL, xrma_prepare(ctx, NULL,
@@ -200,9 +201,11 @@ TEST_F(netlink, users_see_their_own_within_their_namespaces)
 	EXPECT_EQ(1 << XRMA_CMD_LINK_GET, DO(actor_start(), kinds_seen_from, 1001, CLONE_NEWPID));
 
 	/* A process that has changed its user cannot be dumped, and keeps its layout to itself. */
-	EXPECT_EQ(1, DO(self->peer, count_distinct, XRMA_CMD_REGION_GET, XRMA_A_ID, XRMA_A_ADDR, -1));
+	EXPECT_EQ(1,
+		  DO(self->peer, count_distinct, XRMA_CMD_REGION_GET, XRMA_A_ID, XRMA_A_ADDR, -1));
 	DO(self->peer, sys, SYS_prctl, PR_SET_DUMPABLE, 1);
-	EXPECT_EQ(0, DO(self->peer, count_distinct, XRMA_CMD_REGION_GET, XRMA_A_ID, XRMA_A_ADDR, -1));
+	EXPECT_EQ(0,
+		  DO(self->peer, count_distinct, XRMA_CMD_REGION_GET, XRMA_A_ID, XRMA_A_ADDR, -1));
 }
 
 static struct genl *events;

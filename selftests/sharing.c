@@ -215,7 +215,8 @@ static void move_some(struct xrma_queue *queue, char *buf)
 {
 	struct xrma_cqe cqes[8];
 
-	must(!xrma_put(ep, buf, 8, &board->key, 0, 0) && !xrma_get(ep, buf, PAGE, &board->key, 0, 0));
+	must(!xrma_put(ep, buf, 8, &board->key, 0, 0) &&
+	     !xrma_get(ep, buf, PAGE, &board->key, 0, 0));
 	for (int i = 0; i < 8; i++)
 		xrma_prep(xrma_queue_next(queue), i % 2 ? XRMA_OP_PUT : XRMA_OP_GET, ep, buf, PAGE,
 			  &board->key, 0);

@@ -21,8 +21,10 @@ SUITE(tool, find_tool())
 			   __VA_ARGS__))
 #define HOLDS "' >/dev/null || ! printf '# %%s\\n' \"$out\""
 
-#define EXPECT_TEXT(command, pattern) EXPECT_EQ(0, shell("xrma " command " 2>&1 | grep -Eq '" pattern "'"))
-#define EXPECT_EXIT(status, command) EXPECT_EQ(status, WEXITSTATUS(shell("xrma " command " >&- 2>&-")))
+#define EXPECT_TEXT(command, pattern) \
+	EXPECT_EQ(0, shell("xrma " command " 2>&1 | grep -Eq '" pattern "'"))
+#define EXPECT_EXIT(status, command) \
+	EXPECT_EQ(status, WEXITSTATUS(shell("xrma " command " >&- 2>&-")))
 
 TEST_F(tool, ps_adds_up_and_names_stay_text)
 {
@@ -34,8 +36,10 @@ TEST_F(tool, ps_adds_up_and_names_stay_text)
 	EXPECT_JSON("ps", ".[0][] | select(.pid == %d) | .comm == \"a \\\"b\\\"\\n\\u001b[1m\\\\\" and [.regions, .exported_bytes, .attached_bytes, .pinned_bytes, .endpoints] == [2, 4194304, 65536, 1048576, 1]"
 		    HOLDS, getpid());
 	EXPECT_TEXT("ps", "comm a.x20\"b\".x0a.x1b.1m.x5c contexts 1 regions 2");
-	EXPECT_JSON("ps regions", ".[0] | map(.flags) == [\"read,write\", \"read,write,pin\"]" HOLDS);
-	EXPECT_JSON("ps endpoints", ".[0] | map(.kind, .peer) == [\"link\", \"%s\", \"link\", \"%s\"]"
+	EXPECT_JSON("ps regions",
+		    ".[0] | map(.flags) == [\"read,write\", \"read,write,pin\"]" HOLDS);
+	EXPECT_JSON("ps endpoints",
+		    ".[0] | map(.kind, .peer) == [\"link\", \"%s\", \"link\", \"%s\"]"
 		    HOLDS, address(), address());
 	EXPECT_EXIT(2, "ps everything");
 }

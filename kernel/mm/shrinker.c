@@ -27,7 +27,10 @@ static void xrma_shrink_space(struct xrma_space *space, void *arg)
 
 static unsigned long xrma_shrinker_scan(struct shrinker *shrinker, struct shrink_control *control)
 {
-	struct xrma_shrink shrink = { control->nr_to_scan, atomic_long_read(&xrma_cache_evictable) };
+	struct xrma_shrink shrink = {
+		.wanted = control->nr_to_scan,
+		.total = atomic_long_read(&xrma_cache_evictable),
+	};
 
 	if (!shrink.total)
 		return SHRINK_STOP;

@@ -101,7 +101,8 @@ static int xrma_watch_start(struct xrma_watch *watch, struct xrma_watch_args *ar
 		if (probe.stale)
 			xrma_watch_fire(watch);
 		else
-			xrma_range_add(space, &watch->range, &xrma_watch_ops, probe.start, probe.end);
+			xrma_range_add(space, &watch->range, &xrma_watch_ops, probe.start,
+				       probe.end);
 		spin_unlock(&space->lock);
 		xa_store(&watcher->watches, watch->slot, watch, GFP_NOWAIT);
 	}

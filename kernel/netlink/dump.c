@@ -152,6 +152,7 @@ static int xrma_dump_contexts(struct xrma_dump *dump)
 static int xrma_dump_window(struct xrma_dump *dump, const struct vm_area_struct *vma)
 {
 	const struct xrma_window *window = vma->vm_private_data;
+	u32 rights = vma->vm_flags & VM_MAYWRITE ? XRMA_RIGHTS : XRMA_READ;
 	struct xrma_owner source;
 	pid_t pid;
 
@@ -161,7 +162,7 @@ static int xrma_dump_window(struct xrma_dump *dump, const struct vm_area_struct 
 	put_pid(source.pid);
 	return xrma_dump_end(dump, xrma_dump_begin(dump) ?:
 			     xrma_dump_range(dump, vma->vm_start, vma->vm_end - vma->vm_start,
-					     vma->vm_flags & VM_MAYWRITE ? XRMA_RIGHTS : XRMA_READ) ?:
+					     rights) ?:
 			     pid ? nla_put_u32(dump->skb, XRMA_A_OWNER_PID, pid) : 0);
 }
 

@@ -40,7 +40,8 @@ struct xrma_import *xrma_import_find(struct xrma_op *op, const struct xrma_name 
 	struct xrma_import *import = xrma_import_of(xrma_span_at(&link->imports, name->id, offset));
 
 	lockdep_assert_held(&link->lock);
-	if (import && xrma_name_equal(&import->name, name) && import->space == op->via->peer_space &&
+	if (import && xrma_name_equal(&import->name, name) &&
+	    import->space == op->via->peer_space &&
 	    !(xrma_op_wire_rights(op) & ~import->rights))
 		return import;
 	return NULL;

@@ -115,7 +115,8 @@ static void xrma_test_random(struct kunit *test)
 			KUNIT_EXPECT_GE(test, reg->span.start, end);
 			end = reg->span.end;
 			KUNIT_ASSERT_EQ(test, get_user_pages_fast(end - PAGE_SIZE, 1, 0, &page), 1);
-			KUNIT_EXPECT_PTR_EQ(test, page, reg->pages[PFN_DOWN(xrma_reg_size(reg)) - 1]);
+			KUNIT_EXPECT_PTR_EQ(test, page,
+					    reg->pages[PFN_DOWN(xrma_reg_size(reg)) - 1]);
 			put_page(page);
 		}
 	}

@@ -22,7 +22,9 @@ static void xrma_test_statuses(struct kunit *test)
 
 static void xrma_test_resolves(struct kunit *test)
 {
-	static const u32 counts[] = { 0, 1, XRMA_WIRE_WANTS, XRMA_WIRE_WANTS + 1, 1U << 28, U32_MAX };
+	static const u32 counts[] = {
+		0, 1, XRMA_WIRE_WANTS, XRMA_WIRE_WANTS + 1, 1U << 28, U32_MAX,
+	};
 	struct xrma_wire_resolve resolve;
 	size_t i, len;
 

@@ -60,7 +60,8 @@ static inline bool by_brk(use_fn use)
 
 	free(malloc(CHANGE_BYTES));
 	buf = (char *)sbrk(3 * CHANGE_BYTES) + CHANGE_BYTES;
-	return use(buf, CHANGE_BYTES) && sbrk(-3 * (intptr_t)CHANGE_BYTES) == buf + 2 * CHANGE_BYTES &&
+	return use(buf, CHANGE_BYTES) &&
+	       sbrk(-3 * (intptr_t)CHANGE_BYTES) == buf + 2 * CHANGE_BYTES &&
 	       sbrk(3 * CHANGE_BYTES) == buf - CHANGE_BYTES && use(buf, CHANGE_BYTES);
 }
 

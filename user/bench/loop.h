@@ -61,7 +61,8 @@ static inline bool loop_open(struct loop *loop, struct ibv_pd *pd)
 		.send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 1, 1 }, .qp_type = IBV_QPT_RC,
 		.sq_sig_all = 1,
 	};
-	void *buf = mmap(NULL, LOOP_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	void *buf =
+		mmap(NULL, LOOP_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	loop->qp = cq ? ibv_create_qp(pd, &attr) : NULL;
 	loop->received = ibv_reg_mr(pd, buf, LOOP_BYTES, LOOP_ACCESS);
@@ -81,7 +82,8 @@ static inline bool loop_carries(struct loop *loop, void *buf, size_t len, uint32
 	uintptr_t ours = (uintptr_t)buf, theirs = (uintptr_t)loop->received->addr;
 	struct ibv_sge sge = { read ? theirs : ours, len, read ? loop->received->lkey : key };
 	struct ibv_send_wr *bad, wr = {
-		.sg_list = &sge, .num_sge = 1, .opcode = read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+		.sg_list = &sge, .num_sge = 1,
+		.opcode = read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
 		.wr.rdma = { read ? ours : theirs, read ? key : loop->received->rkey },
 	};
 	struct ibv_wc wc;

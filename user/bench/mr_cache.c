@@ -52,7 +52,8 @@ static void *get(void *buf, size_t len)
 	if (cache)
 		return xrma_mr_get(cache, pd, buf, len, LOOP_ACCESS);
 	if (domain)
-		return uct_md_mem_reg(domain, buf, len, UCT_MD_MEM_ACCESS_RMA, &handle) ? NULL : handle;
+		return uct_md_mem_reg(domain, buf, len, UCT_MD_MEM_ACCESS_RMA, &handle) ?
+		       NULL : handle;
 	return ibv_reg_mr(pd, buf, len, LOOP_ACCESS);
 }
 

@@ -82,7 +82,7 @@ static bool modinfo(const char *field, char *text, size_t size)
 	len = read(ends[0], text, size - 1);
 	close(ends[0]);
 	text[len < 0 ? 0 : len] = '\0';
-	text[strcspn(text, " \n")] = '\0';
+	text[strcspn(text, "\n ")] = '\0';
 	return !status;
 }
 
@@ -99,7 +99,8 @@ static enum refusal last_refusal(void)
 	while (fd >= 0 && ((len = read(fd, record, sizeof(record) - 1)) > 0 || errno == EPIPE)) {
 		record[len < 0 ? 0 : len] = '\0';
 		if (strstr(record, ";xrma: disagrees about version") ||
-		    strstr(record, ";xrma: Unknown symbol") || strstr(record, ";xrma: version magic"))
+		    strstr(record, ";xrma: Unknown symbol") ||
+		    strstr(record, ";xrma: version magic"))
 			refusal = SYMBOLS;
 		else if (strstr(record, "module loading is restricted") ||
 			 (strstr(record, ";Loading of ") && strstr(record, " is rejected")))
@@ -265,8 +266,8 @@ static bool device_is_up(const char *device, char *netdev, size_t size)
 {
 	char state[64];
 
-	for (int port = 1; read_line(state, sizeof(state), "/sys/class/infiniband/%s/ports/%d/state",
-				     device, port); port++) {
+	for (int port = 1; read_line(state, sizeof(state), "%s/%s/ports/%d/state",
+				     "/sys/class/infiniband", device, port); port++) {
 		if (!read_line(netdev, size, "/sys/class/infiniband/%s/parent", device))
 			read_line(netdev, size, "/sys/class/infiniband/%s/ports/%d/gid_attrs/ndevs/0",
 				  device, port);

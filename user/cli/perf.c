@@ -189,8 +189,8 @@ static void report(struct perf *perf, const struct perf_step *step, double took,
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
 		if (perf->paths & 1U << i)
-			len += snprintf(text + len, sizeof(text) - (size_t)len, "%s%s", len ? "," : "",
-					paths[i]);
+			len += snprintf(text + len, sizeof(text) - (size_t)len, "%s%s",
+					len ? "," : "", paths[i]);
 	row_text("path", perf->job.test == PERF_ATTACH ? "window" : text);
 	row_number("page_size", page_size_in_use(perf, &info));
 	if (info.kind != XRMA_EP_LOCAL) {

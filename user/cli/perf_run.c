@@ -87,7 +87,8 @@ static bool attach_once(struct perf *perf, const struct perf_step *step)
 	perf_check(window);
 	if (perf->job.flags & PERF_LATENCY)
 		for (size_t at = 0; at < step->size; at += page)
-			right &= __atomic_load_n(window + at, __ATOMIC_RELAXED) == pattern(step, at);
+			right &= __atomic_load_n(window + at, __ATOMIC_RELAXED) ==
+				pattern(step, at);
 	else
 		memcpy(perf->buf, window, step->size);
 	perf_check(!xrma_detach(perf->ctx, window));
@@ -174,7 +175,8 @@ void perf_serve(struct perf *perf)
 
 	perf_hear(perf, &job->magic, sizeof(job->magic));
 	if (job->magic == PERF_MAGIC)
-		perf_hear(perf, (char *)job + sizeof(job->magic), sizeof(*job) - sizeof(job->magic));
+		perf_hear(perf, (char *)job + sizeof(job->magic),
+			  sizeof(*job) - sizeof(job->magic));
 	if (job->magic != PERF_MAGIC || job->test >= PERF_TESTS || job->most - 1 >= PERF_MAX_SIZE ||
 	    job->depth - 1 >= PERF_MAX_DEPTH)
 		die(1, "the client is not 'xrma perf', or not this version of it");

@@ -173,7 +173,8 @@ static void write_setting(const char *name, const char *value)
 	snprintf(path, sizeof(path), SYSFS "/settings/%s", name);
 	fd = open(path, O_WRONLY | O_CLOEXEC);
 	if (fd < 0)
-		die(1, "cannot set %s: %s", name, errno == EACCES ? "it takes root" : strerror(errno));
+		die(1, "cannot set %s: %s", name,
+		    errno == EACCES ? "it takes root" : strerror(errno));
 	if (!*value || write(fd, value, strlen(value)) != (ssize_t)strlen(value))
 		die(1, "%s cannot be '%s', and is unchanged", name, value);
 	close(fd);

@@ -395,7 +395,8 @@ static int read_options(struct xrma_mr_cache_options *limits,
 
 	if (options) {
 		if (options->size < sizeof(*options) || options->size > 4096)
-			return fail(EINVAL, "cannot create a cache", "the options' size is not set");
+			return fail(EINVAL, "cannot create a cache",
+				    "the options' size is not set");
 		for (size_t i = sizeof(*options); i < options->size; i++)
 			if (((const char *)options)[i])
 				return fail(E2BIG, "cannot create a cache",
