@@ -221,7 +221,7 @@ static struct xrma_ring *xrma_ring_alloc(struct xrma_user *user, size_t size)
 	if (xrma_user_charge(user, queues, 1))
 		return ring;
 	if (!xrma_user_charge(user, queue_bytes, size)) {
-		ring = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+		ring = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 		if (ring)
 			return ring;
 		ring = ERR_PTR(-ENOMEM);

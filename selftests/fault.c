@@ -5,6 +5,7 @@
 
 #define DEBUG "/sys/kernel/debug/"
 #define VERBS DEBUG "xrma/fail_verbs/"
+#define NO_MEMORY "page allocation failure|vmalloc error"
 #define RDMA XRMA_OPT_RDMA
 #define LENGTH (3 * PAGE)
 
@@ -57,7 +58,7 @@ static bool survives(bool (*step)(void))
 		must(worked || errno);
 	}
 	close(nth_fd);
-	return nth > 2 && step();
+	return nth > 2 && step() && excuse_traces(NO_MEMORY);
 }
 
 /* An object whose name was lost with a failed copy lasts as long as its context. */
@@ -124,24 +125,14 @@ static bool dump_and_subscribe(void)
 	return worked;
 }
 
-/* Descriptors whose numbers were lost stay open. */
-static void close_from(int first)
-{
-	syscall(SYS_close_range, first, ~0U, 0);
-}
-
 TEST_F(fault, in_the_calls_of_one_host)
 {
-	int first;
-
 	DO(self->peer, share_new, LENGTH, 1, RW | XRMA_EXPORT_LINGER);
 	dump_and_subscribe();
-	first = dup(0);
 	EXPECT_TRUE(survives(open_and_export));
 	EXPECT_TRUE(survives(attach_and_touch));
 	EXPECT_TRUE(survives(watch_and_list));
 	EXPECT_TRUE(survives(dump_and_subscribe));
-	close_from(first);
 }
 
 static char *ours, *theirs;
@@ -236,22 +227,16 @@ static void plan(bool (*how)(void), unsigned int flags)
 
 TEST_F(fault, on_a_local_endpoint)
 {
-	int first = dup(0);
-
 	plan(connect_published, 0);
 	EXPECT_TRUE(survives(whole_life));
-	close_from(first);
 }
 
 /* The link is shared and stays, unless the fault is the device's. */
 TEST_F(fault, on_a_link)
 {
-	int first = dup(0);
-
 	plan(connect_published, RDMA);
 	ASSERT_TRUE(whole_life());
 	EXPECT_TRUE(survives(whole_life));
-	close_from(first);
 }
 
 /* A plain link has few buffers, and all that is done for it is done by the caller. */
@@ -329,6 +314,7 @@ TEST_F(fault, in_workers)
 	options.connect_timeout_ms = 60000;
 	options.op_timeout_ms = 0;
 	EXPECT_TRUE(whole_life());
+	EXPECT_TRUE(excuse_traces(NO_MEMORY));
 }
 
 TEST_HARNESS_MAIN

@@ -156,6 +156,8 @@ static struct xrma_sqe *sqes;
 
 static _Noreturn void *scribble_on_the_ring(void *arg)
 {
+	uint32_t *indices[] = { &ring->sq_tail, &ring->cq_head, &ring->cq_tail, &ring->flags };
+
 	for (uint64_t own = (uintptr_t)arg;; sched_yield()) {
 		struct xrma_sqe *sqe = &sqes[draw(&own, 8)];
 
@@ -164,8 +166,7 @@ static _Noreturn void *scribble_on_the_ring(void *arg)
 				 __ATOMIC_RELAXED);
 		__atomic_store_n(&sqe->opcode, draw(&own, 16), __ATOMIC_RELAXED);
 		if (!draw(&own, 64))
-			__atomic_store_n((uint32_t *)ring + draw(&own, 32), draw(&own, 0),
-					 __ATOMIC_RELAXED);
+			__atomic_store_n(indices[draw(&own, 4)], draw(&own, 0), __ATOMIC_RELAXED);
 	}
 }
 
@@ -192,8 +193,7 @@ static long damage_a_ring(int flags)
 		ring->sq_tail = tail + 8;
 		ring->cq_head = ring->cq_tail;
 		ioctl(fd, XRMA_IOC_ENTER, &(struct xrma_enter_args) { 4, 5 });
-		if (ring->sq_head - tail <= 16)
-			tail = ring->sq_head;
+		tail = ring->sq_head;
 		must(!ioctl(fd, XRMA_IOC_CANCEL,
 			    &(struct xrma_cancel_args) { 0, XRMA_CANCEL_ALL }));
 	}

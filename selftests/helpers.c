@@ -481,6 +481,12 @@ int shell(const char *format, ...)
 	return system(command);
 }
 
+bool excuse_traces(const char *cause)
+{
+	return !shell("dmesg | awk '/%s/ { n++ } /Call Trace/ && --n < 0 || /WARNING:|BUG:/ { exit 1 }' && dmesg -C",
+		      cause);
+}
+
 void trace_start(const char *events)
 {
 	defer("echo >" TRACING "set_event; echo >" TRACING "set_event_pid");

@@ -115,6 +115,8 @@ void set_file(const char *path, const char *text);
 void set(const char *name, const char *text);
 void defer(const char *command);
 int shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Empties the kernel's log, if each stack trace in it follows a line that matches @cause. */
+bool excuse_traces(const char *cause);
 void trace_start(const char *events);
 bool traced(const char *pattern);
 long now_ms(void);

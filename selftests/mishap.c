@@ -91,7 +91,6 @@ static void hog(void)
 		memset(map_small(MIB), 1, MIB);
 }
 
-/* The kernel's report has a stack trace, which is taken out of the log once it is explained. */
 static bool dies_for_memory(struct actor *actor)
 {
 	int status;
@@ -102,8 +101,7 @@ static bool dies_for_memory(struct actor *actor)
 	BEGIN(actor, hog);
 	must(waitpid(actor->pid, &status, 0) == actor->pid);
 	actor->pid = 0;
-	return status == SIGKILL &&
-	       !shell("dmesg | awk '/invoked oom-killer/ { n++ } /Call Trace/ && --n < 0 || /WARNING:|BUG:/ { exit 1 }' && dmesg -C");
+	return status == SIGKILL && excuse_traces("invoked oom-killer");
 }
 
 static char *window;

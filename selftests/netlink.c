@@ -6,7 +6,8 @@
 #include "genl.h"
 #include "rogue.h"
 
-#define MANY 10000
+#define MOST 10000
+#define MANY from_env("XRMA_OBJECTS", MOST)
 
 SUITE(netlink, (void)0)
 
@@ -26,7 +27,7 @@ static struct genl *dump(int command)
 /* How many objects there are with @attr at @value, if no two have the same @key; else -1 */
 static long count_distinct(int command, int key, int attr, long value)
 {
-	static long keys[2 * MANY];
+	static long keys[2 * MOST];
 	struct genl *g = dump(command);
 	long nr = 0;
 	int got;
@@ -119,13 +120,13 @@ TEST_F(netlink, dumps_links)
 	EXPECT_EQ(1,
 		  count_distinct(XRMA_CMD_ENDPOINT_GET, XRMA_A_ID, XRMA_A_LINK, board->info.link));
 
-	for (int i = 2; i < 300; i++)
+	for (int i = 2; i < MANY / 30; i++)
 		ASSERT_NE(NULL, xrma_prepare(ctx, NULL,
 					     XRMA_OPTIONS(.flags = XRMA_OPT_PLAIN, .send_depth = 2,
 							  .recv_depth = 1, .plain_size = 8),
 					     &address));
-	EXPECT_EQ(300, count_distinct(XRMA_CMD_LINK_GET, XRMA_A_LINK, 0, 0));
-	EXPECT_LT(3, board->words[0]);
+	EXPECT_EQ(MANY / 30, count_distinct(XRMA_CMD_LINK_GET, XRMA_A_LINK, 0, 0));
+	EXPECT_LT(MANY / 2000, board->words[0]);
 }
 
 TEST_F(netlink, lasting_objects_appear_once_while_others_go)

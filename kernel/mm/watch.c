@@ -284,7 +284,8 @@ struct file *xrma_watcher_create(struct xrma_space *space, struct xrma_user *use
 	INIT_LIST_HEAD(&watcher->fired);
 	init_waitqueue_head(&watcher->wait);
 
-	watcher->page = __vmalloc(watcher->size + PAGE_SIZE, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	watcher->page = __vmalloc(watcher->size + PAGE_SIZE,
+				  GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 	if (watcher->page) {
 		watcher->page->ours = 1;
 		file = anon_inode_getfile("[xrma-watcher]", &xrma_watcher_fops, watcher, O_RDONLY);

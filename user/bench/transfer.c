@@ -59,7 +59,8 @@ static void by_queue(size_t count)
 			       0);
 		need(nr > 0);
 		for (int i = 0; i < nr; i++)
-			need(!cqes[i].status);
+			if (xrma_check(job.ctx, &cqes[i]))
+				errx(1, "%s", xrma_error());
 		done += (size_t)nr;
 	}
 }
@@ -82,12 +83,15 @@ static double stream(const char *way, size_t count)
 static double crowd(void)
 {
 	struct { size_t done, calls; } *tally = shared(CROWD * sizeof(*tally));
-	size_t done = 0;
+	pid_t pids[CROWD];
+	size_t done = 0, calls = 0;
+	double each;
 
 	flow = (typeof(flow)) { .put = true, .len = 8, .depth = 128, .buf = buffer(PAGE, false) };
 	start_owner(PAGE, NULL);
 	for (int i = 0; i < CROWD; i++) {
-		if (start_peer())
+		pids[i] = start_peer();
+		if (pids[i])
 			continue;
 		job.ctx = xrma_open(NULL);
 		join_owner(true);
@@ -98,15 +102,19 @@ static double crowd(void)
 	}
 	for (int i = 0; i < CROWD; i++) {
 		done -= tally[i].done;
-		job.calls -= tally[i].calls;
+		calls += tally[i].calls;
 	}
 	meter_start();
+	job.calls -= calls;
 	sleep(2);
 	for (int i = 0; i < CROWD; i++) {
 		done += tally[i].done;
 		job.calls += tally[i].calls;
 	}
-	return 8.0 / MIB * 1e6 / meter_stop(done);
+	each = meter_stop(done);
+	for (int i = 0; i < CROWD; i++)
+		need(!kill(pids[i], SIGKILL) && waitpid(pids[i], NULL, 0) > 0);
+	return 8.0 / MIB * 1e6 / each;
 }
 
 static double scatter(void)
