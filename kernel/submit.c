@@ -39,10 +39,9 @@ static int xrma_queue_take(struct xrma_queue *queue, u32 nr, struct xrma_op **op
 	return (int)nr;
 }
 
-/* Fails only if it takes nothing. */
-static int xrma_queue_submit(struct xrma_queue *queue)
+/* Fails only if it takes nothing. The caller flushes @runner. */
+static int xrma_queue_submit(struct xrma_queue *queue, struct xrma_runner *runner)
 {
-	struct xrma_runner runner = { .may_fault = true };
 	struct xrma_op *ops[XRMA_SUBMIT_BATCH];
 	int taken = 0, nr = 0, i;
 	u32 left;
@@ -54,12 +53,12 @@ static int xrma_queue_submit(struct xrma_queue *queue)
 	if (left > queue->sq_entries)
 		nr = -EINVAL;
 	while (left && nr >= 0) {
+		xrma_runner_flush(runner);
+		cond_resched();
 		nr = xrma_queue_take(queue, min_t(u32, left, ARRAY_SIZE(ops)), ops);
 		smp_store_release(&queue->ring->sq_head, queue->sq_head);	/* likewise */
 		for (i = 0; i < nr; i++, left--, taken++)
-			xrma_op_run(ops[i], &runner);
-		xrma_runner_flush(&runner);
-		cond_resched();
+			xrma_op_run(ops[i], runner);
 	}
 	mutex_unlock(&queue->submit_lock);
 	return taken ? 0 : nr;
@@ -96,7 +95,8 @@ static bool xrma_wait_over(void *arg)
 	       !list_empty_careful(&wait->queue->backlog);
 }
 
-static int xrma_queue_wait(struct xrma_queue *queue, const struct xrma_enter_args *args)
+static int xrma_queue_wait(struct xrma_queue *queue, const struct xrma_enter_args *args,
+			   struct xrma_runner *runner)
 {
 	s64 timeout = args->timeout_ms < 0 ? KTIME_MAX : ms_to_ktime(args->timeout_ms);
 	struct xrma_wait wait = { queue, min(args->min_complete, queue->cq_entries) };
@@ -104,8 +104,11 @@ static int xrma_queue_wait(struct xrma_queue *queue, const struct xrma_enter_arg
 	s64 spin = timeout;
 	int err = 0;
 
+	/* One who waits for a batch wants throughput, which polling only takes CPU from. */
 	if (!(args->flags & XRMA_ENTER_SPIN))
-		spin = min_t(s64, spin, xrma_setting(spin_us) * NSEC_PER_USEC);
+		spin = wait.nr > 1 ? 0 : min_t(s64, spin, xrma_setting(spin_us) * NSEC_PER_USEC);
+	runner->will_poll = ep && runner->link == xrma_ep_link(ep);
+	xrma_runner_flush(runner);
 	xrma_spin(ep, spin, xrma_wait_over, &wait);
 	if (ep)
 		xrma_ep_put(ep);
@@ -119,15 +122,17 @@ static int xrma_queue_wait(struct xrma_queue *queue, const struct xrma_enter_arg
 
 int xrma_queue_enter(struct xrma_queue *queue, const struct xrma_enter_args *args)
 {
+	struct xrma_runner runner = { .may_fault = true };
 	int err;
 
 	if (args->flags & ~XRMA_ENTER_SPIN || args->reserved)
 		return -EINVAL;
 	xrma_count(enters);
 	xrma_queue_drain_backlog(queue);
-	err = xrma_queue_submit(queue);
+	err = xrma_queue_submit(queue, &runner);
 	if (args->min_complete && (!err || err == -EBUSY))
-		err = xrma_queue_wait(queue, args);
+		return xrma_queue_wait(queue, args, &runner);
+	xrma_runner_flush(&runner);
 	return err;
 }
 

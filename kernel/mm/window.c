@@ -411,6 +411,19 @@ static struct xrma_window *xrma_window_of(const struct vm_area_struct *vma)
 	return vma->vm_ops == &xrma_window_vm_ops ? vma->vm_private_data : NULL;
 }
 
+/*
+ * Drops the caller's mmap write lock. A zap from munmap's notifier would be
+ * nested in its TLB batch, which turns both flushes into full ones; so it comes first.
+ */
+static int xrma_window_unmap_vma(struct vm_area_struct *vma)
+{
+	unsigned long start = vma->vm_start, end = vma->vm_end;
+
+	xrma_window_disarm(xrma_window_of(vma)->space, start, end);
+	mmap_write_unlock(vma->vm_mm);
+	return vm_munmap(start, end - start);
+}
+
 /* Unmaps the VMAs in a range that are of @only, which may be gone, or else of @region. */
 static int xrma_window_unmap(unsigned long addr, unsigned long end, const void *only, u64 region)
 {
@@ -420,22 +433,16 @@ static int xrma_window_unmap(unsigned long addr, unsigned long end, const void *
 	while (!err && addr < end) {
 		struct xrma_window *window;
 		struct vm_area_struct *vma;
-		unsigned long start = 0;
-		bool ours = false;
 
-		if (mmap_read_lock_killable(mm))
+		if (mmap_write_lock_killable(mm))
 			return -EINTR;
 		vma = find_vma_intersection(mm, addr, end);
 		addr = vma ? vma->vm_end : end;
-		if (vma) {
-			start = vma->vm_start;
-			window = xrma_window_of(vma);
-			ours = window &&
-			       (only ? window == only : window->range.region->name.id == region);
-		}
-		mmap_read_unlock(mm);
-		if (ours)
-			err = vm_munmap(start, addr - start);
+		window = vma ? xrma_window_of(vma) : NULL;
+		if (window && (only ? window == only : window->range.region->name.id == region))
+			err = xrma_window_unmap_vma(vma);
+		else
+			mmap_write_unlock(mm);
 	}
 	return err;
 }
@@ -452,7 +459,7 @@ int xrma_window_detach(const struct xrma_detach_args *args)
 	if (args->length)
 		return xrma_window_unmap(args->addr, args->addr + args->length, NULL, args->region);
 
-	if (mmap_read_lock_killable(current->mm))
+	if (mmap_write_lock_killable(current->mm))
 		return -EINTR;
 	vma = vma_lookup(current->mm, args->addr);
 	if (vma)
@@ -461,8 +468,10 @@ int xrma_window_detach(const struct xrma_detach_args *args)
 		source = xrma_window_source(vma, args->addr);
 		start = args->addr - min_t(u64, args->addr, source - window->range.node.start);
 		end = args->addr + (window->range.node.last - source) + 1;
+		if (start == vma->vm_start && end == vma->vm_end)
+			return xrma_window_unmap_vma(vma);
 	}
-	mmap_read_unlock(current->mm);
+	mmap_write_unlock(current->mm);
 	return window ? xrma_window_unmap(start, end, window, 0) : vma ? -EINVAL : -ENXIO;
 }
 

@@ -48,9 +48,8 @@ static inline bool by_mremap(use_fn use)
 {
 	void *buf = change_map(NULL);
 
-	return use(buf, CHANGE_BYTES) &&
-	       mremap(change_map(NULL), CHANGE_BYTES, CHANGE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED,
-		      buf) == buf && use(buf, CHANGE_BYTES);
+	return use(buf, CHANGE_BYTES) && mremap(buf, CHANGE_BYTES, 1, 0) == buf &&
+	       mremap(buf, 1, CHANGE_BYTES, 0) == buf && use(buf, CHANGE_BYTES);
 }
 
 /* malloc is given room first, so that it does not move the break meanwhile. */
@@ -73,19 +72,23 @@ static inline bool by_madvise(use_fn use)
 	       use(buf, CHANGE_BYTES);
 }
 
+/* That is started first, since a fork by itself empties some caches. */
 static inline bool by_another_process(use_fn use)
 {
 	int fd = memfd_create("punched", 0), status;
+	pid_t pid = ftruncate(fd, CHANGE_BYTES) ? -1 : fork();
+	bool right;
 	void *buf;
 
-	if (ftruncate(fd, CHANGE_BYTES))
+	if (!pid)
+		_exit(raise(SIGSTOP) ||
+		      fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, CHANGE_BYTES));
+	if (pid < 0 || waitpid(pid, NULL, WUNTRACED) != pid)
 		return false;
 	buf = mmap(NULL, CHANGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (!use(buf, CHANGE_BYTES))
-		return false;
-	if (!fork())
-		_exit(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, CHANGE_BYTES));
-	return wait(&status) > 0 && !status && use(buf, CHANGE_BYTES);
+	right = use(buf, CHANGE_BYTES);
+	return !kill(pid, SIGCONT) && waitpid(pid, &status, 0) == pid && !status && right &&
+	       use(buf, CHANGE_BYTES);
 }
 
 /* The second use writes while the child still shares the pages. */

@@ -9,7 +9,6 @@
  */
 
 #include <errno.h>
-#include <pthread.h>
 #include <search.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -19,6 +18,10 @@
 #include <xrma.h>
 #include <xrma_verbs.h>
 
+#include "lock.h"
+
+#define HINT_BITS	10
+#define HINTS		(1 << HINT_BITS)
 #define DEFAULT_ENTRIES	16384
 #define DEFAULT_BYTES	((uint64_t)4 << 30)
 #define REMOTE_ACCESS	(IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | \
@@ -37,6 +40,7 @@ struct mr_entry {
 	struct xrma_watch watch;
 	bool watched;
 	bool indexed;
+	unsigned int hint;		/* the one place in last_got that may name it */
 	unsigned long held;
 	struct mr_entry *older;		/* in the ring of idle or of held ones */
 	struct mr_entry *newer;
@@ -49,9 +53,11 @@ struct xrma_mr_cache {
 	uintptr_t page_size;
 	struct xrma_mr_cache_options limits;
 
-	pthread_mutex_t lock;		/* protects the rest */
+	int lock;			/* protects the rest */
 	void *by_range;			/* tsearch() trees of ranges, and of entries */
 	void *by_mr;
+	struct mr_entry *last_got[HINTS];	/* shortcuts into them, by address and by MR */
+	struct mr_entry *last_put[HINTS];
 	struct mr_entry idle;		/* its newer is the oldest */
 	struct mr_entry held;
 	struct xrma_mr_cache_stats stats;
@@ -74,7 +80,7 @@ static int fail(int err, const char *what, const char *why)
 	return -1;
 }
 
-static int compare_kind(const struct range *a, const struct range *b)
+static inline int compare_kind(const struct range *a, const struct range *b)
 {
 	if (a->pd != b->pd)
 		return (uintptr_t)a->pd < (uintptr_t)b->pd ? -1 : 1;
@@ -82,7 +88,7 @@ static int compare_kind(const struct range *a, const struct range *b)
 }
 
 /* Equal if the node holds the key */
-static int compare_holder(const void *key, const void *node)
+static inline int compare_holder(const void *key, const void *node)
 {
 	const struct range *a = key, *b = node;
 	int order = compare_kind(a, b);
@@ -110,6 +116,17 @@ static struct mr_entry *find(struct xrma_mr_cache *cache, const struct range *ra
 	char **node = tfind(range, &cache->by_range, compare);
 
 	return node ? (struct mr_entry *)(*node - offsetof(struct mr_entry, range)) : NULL;
+}
+
+static unsigned int hint_of(const void *pointer)
+{
+	return (uint64_t)(uintptr_t)pointer * 0x9e3779b97f4a7c15 >> (64 - HINT_BITS);
+}
+
+static void forget_hint(struct mr_entry **hint, const struct mr_entry *entry)
+{
+	if (*hint == entry)
+		*hint = NULL;
 }
 
 static size_t size_of(const struct range *range)
@@ -144,6 +161,7 @@ static void retire(struct xrma_mr_cache *cache, struct mr_entry *entry)
 	if (entry->indexed)
 		tdelete(&entry->range, &cache->by_range, compare_holder);
 	entry->indexed = false;
+	forget_hint(&cache->last_got[entry->hint], entry);
 	unwatch(cache, entry);
 	if (entry->held)
 		return;
@@ -152,6 +170,7 @@ static void retire(struct xrma_mr_cache *cache, struct mr_entry *entry)
 	cache->stats.bytes -= size_of(&entry->range);
 	if (entry->mr) {
 		tdelete(entry, &cache->by_mr, compare_mr);
+		forget_hint(&cache->last_put[hint_of(entry->mr)], entry);
 		ibv_dereg_mr(entry->mr);
 	}
 	free(entry);
@@ -170,12 +189,12 @@ static void reap(struct xrma_mr_cache *cache)
 }
 
 /* In a forked child the lock may be held for good, and the MRs are the parent's. */
-static int enter(struct xrma_mr_cache *cache)
+static inline int enter(struct xrma_mr_cache *cache)
 {
 	if (!cache->page->ours)
 		return fail(EBADFD, "cannot use the cache",
 			    "it belongs to another process; create a new one after fork");
-	pthread_mutex_lock(&cache->lock);
+	lock(&cache->lock);
 	if (__atomic_load_n(&cache->page->fired, __ATOMIC_ACQUIRE))
 		reap(cache);
 	return 0;
@@ -190,7 +209,7 @@ static bool evict(struct xrma_mr_cache *cache)
 	return true;
 }
 
-static void trim(struct xrma_mr_cache *cache)
+static inline void trim(struct xrma_mr_cache *cache)
 {
 	while ((cache->stats.entries > cache->limits.max_entries ||
 		cache->stats.bytes > cache->limits.max_bytes) && evict(cache))
@@ -227,11 +246,11 @@ static int enrol(struct xrma_mr_cache *cache, struct mr_entry *entry)
 		uint64_t bytes;
 		int err;
 
-		pthread_mutex_unlock(&cache->lock);
+		unlock(&cache->lock);
 		entry->mr = ibv_reg_mr_iova2(range->pd, (void *)range->start, size_of(range),
 					     range->start, range->access);
 		err = errno;
-		pthread_mutex_lock(&cache->lock);
+		lock(&cache->lock);
 		if (entry->mr)
 			return 0;
 		bytes = cache->stats.bytes;
@@ -309,6 +328,33 @@ static struct ibv_mr *miss(struct xrma_mr_cache *cache, struct range want)
 	return mr;
 }
 
+static struct mr_entry *find_holder(struct xrma_mr_cache *cache, const struct range *want)
+{
+	unsigned int hint = hint_of((void *)want->start);
+	struct mr_entry *entry = cache->last_got[hint];
+
+	if (entry && !compare_holder(want, &entry->range))
+		return entry;
+	entry = find(cache, want, compare_holder);
+	if (entry) {
+		forget_hint(&cache->last_got[entry->hint], entry);
+		entry->hint = hint;
+		cache->last_got[hint] = entry;
+	}
+	return entry;
+}
+
+static struct mr_entry *find_mr(struct xrma_mr_cache *cache, struct ibv_mr *mr)
+{
+	struct mr_entry **hint = &cache->last_put[hint_of(mr)], **node;
+
+	if (!*hint || (*hint)->mr != mr) {
+		node = tfind(&mr, &cache->by_mr, compare_mr);
+		*hint = node ? *node : NULL;
+	}
+	return *hint;
+}
+
 struct ibv_mr *xrma_mr_get(struct xrma_mr_cache *cache, struct ibv_pd *pd, const void *addr,
 			   size_t len, unsigned int access)
 {
@@ -324,7 +370,7 @@ struct ibv_mr *xrma_mr_get(struct xrma_mr_cache *cache, struct ibv_pd *pd, const
 	}
 	if (enter(cache))
 		return NULL;
-	entry = find(cache, &want, compare_holder);
+	entry = find_holder(cache, &want);
 	if (entry && xrma_watch_fired(&entry->watch)) {
 		cache->stats.invalidations++;
 		retire(cache, entry);
@@ -336,18 +382,19 @@ struct ibv_mr *xrma_mr_get(struct xrma_mr_cache *cache, struct ibv_pd *pd, const
 	}
 	cache->stats.hits += !!entry;
 	mr = entry ? entry->mr : miss(cache, want);
-	pthread_mutex_unlock(&cache->lock);
+	unlock(&cache->lock);
 	return mr;
 }
 
 int xrma_mr_put(struct xrma_mr_cache *cache, struct ibv_mr *mr)
 {
-	struct mr_entry **node, *entry;
+	struct mr_entry *entry;
 
 	if (enter(cache))
 		return -1;
-	node = tfind(&mr, &cache->by_mr, compare_mr);
-	entry = node && (*node)->held ? *node : NULL;
+	entry = find_mr(cache, mr);
+	if (entry && !entry->held)
+		entry = NULL;
 	if (entry && !--entry->held) {
 		leave_ring(entry);
 		join_ring(&cache->idle, entry);
@@ -355,7 +402,7 @@ int xrma_mr_put(struct xrma_mr_cache *cache, struct ibv_mr *mr)
 			retire(cache, entry);
 		trim(cache);
 	}
-	pthread_mutex_unlock(&cache->lock);
+	unlock(&cache->lock);
 	return entry ? 0 : fail(EINVAL, "cannot put the MR", "it is not held from this cache");
 }
 
@@ -373,7 +420,7 @@ int xrma_mr_cache_flush(struct xrma_mr_cache *cache, struct ibv_pd *pd)
 	}
 	for (entry = cache->held.newer; entry != &cache->held; entry = entry->newer)
 		busy |= !pd || entry->range.pd == pd;
-	pthread_mutex_unlock(&cache->lock);
+	unlock(&cache->lock);
 	return busy ? fail(EBUSY, "cannot empty the cache", "some MRs have not been put") : 0;
 }
 
@@ -384,7 +431,7 @@ int xrma_mr_cache_get_stats(struct xrma_mr_cache *cache, struct xrma_mr_cache_st
 		return -1;
 	memset(stats, 0, size);
 	memcpy(stats, &cache->stats, size < sizeof(*stats) ? size : sizeof(*stats));
-	pthread_mutex_unlock(&cache->lock);
+	unlock(&cache->lock);
 	return 0;
 }
 
@@ -440,7 +487,6 @@ struct xrma_mr_cache *xrma_mr_cache_create(const struct xrma_mr_cache_options *o
 	cache->limits = limits;
 	cache->idle = (struct mr_entry) { .older = &cache->idle, .newer = &cache->idle };
 	cache->held = (struct mr_entry) { .older = &cache->held, .newer = &cache->held };
-	pthread_mutex_init(&cache->lock, NULL);
 	return cache;
 }
 
