@@ -15,7 +15,9 @@
 
 #define TRIAL_BYTES	((size_t)65536)
 #define ENOUGH_MEMLOCK	((rlim_t)64 << 20)
-#define REBUILD		"dkms install --force xrma/" VERSION " && modprobe xrma"
+/* Even when forced, an install takes what was built before. */
+#define REBUILD		"dkms build --force xrma/" VERSION " && dkms install --force xrma/" \
+			VERSION " && modprobe xrma"
 
 enum verdict { OK, WARNING, FAILED };
 
