@@ -436,7 +436,9 @@ TEST_F(window, reaches_the_top_of_the_address_space)
 	char *buf = (char *)DO(self->peer, map_highest);
 
 	ASSERT_NE(MAP_FAILED, buf);
+#ifdef __x86_64__
 	EXPECT_EQ(!shell("grep -qw la57 /proc/cpuinfo"), (uintptr_t)buf > 1UL << 47);
+#endif
 	DO(self->peer, fill, buf, PAGE, 1);
 	DO(self->peer, share_everything);
 	buf = xrma_attach(ctx, &board->key, (uintptr_t)buf, PAGE, RW);
