@@ -18,3 +18,12 @@ endif
 GCOV_PROFILE := y
 
 ccflags-y := -I$(src)/include -I$(src)/kernel
+
+# A vendor's ib_core: its headers come before the kernel's, and its symbols replace them.
+ifneq ($(OFA_DIR),)
+ifeq ($(wildcard $(OFA_DIR)/Module.symvers),)
+$(error OFA_DIR has no Module.symvers: $(OFA_DIR))
+endif
+NOSTDINC_FLAGS += -I$(OFA_DIR)/include -I$(OFA_DIR)/include/uapi
+KBUILD_EXTRA_SYMBOLS += $(OFA_DIR)/Module.symvers
+endif

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-# README.md lists the targets. Kbuild describes the module.
+# README.md and Documentation/install.md list the targets. Kbuild describes the module.
 
 VERSION := 0.1.0
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
+MANDIR ?= $(PREFIX)/share/man
+UDEVDIR ?= $(PREFIX)/lib/udev
 # Off the library path, so that installing never replaces a real XPMEM
 XPMEM_PREFIX ?= $(LIBDIR)/xrma/xpmem
 
@@ -14,6 +16,7 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
 COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude -Iinclude/uapi $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 STRICT := -Wmissing-prototypes -Wstrict-prototypes -Wshadow
 LINK_XRMA := -Lbuild/lib -lxrma -Wl,-rpath,'$$ORIGIN/../lib'
+KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR) $(if $(OFA_DIR),OFA_DIR=$(abspath $(OFA_DIR)))
 HEADERS := $(wildcard include/*.h include/uapi/linux/*.h user/*/*.h)
 
 LIB_OBJECTS := $(patsubst user/lib/%.c,build/obj/%.o,$(wildcard user/lib/*.c))
@@ -22,13 +25,15 @@ EXAMPLES := $(patsubst user/examples/%.c,build/examples/%,$(wildcard user/exampl
 	build/examples/verbs-cached
 BENCHES := $(patsubst user/bench/%.c,build/bench/%,$(wildcard user/bench/*.c))
 
-.PHONY: all module user install install-module install-user clean deps tests
-.PHONY: demo test test-debug test-clients bench soak coverage lint
+.PHONY: all module user clean deps tests deb install install-module install-user install-source
+.PHONY: programs install-dkms uninstall uninstall-module uninstall-user uninstall-dkms
+.PHONY: demo test test-debug test-clients test-install bench soak coverage lint
 all: module user
-user: $(LIBRARIES) $(EXAMPLES) build/bin/xrma
+user: programs $(EXAMPLES)
+programs: $(LIBRARIES) build/bin/xrma
 
 module:
-	$(MAKE) -C $(KDIR) M=$(CURDIR)
+	$(KBUILD)
 
 build/obj/%.o: user/lib/%.c $(HEADERS)
 	@mkdir -p $(@D)
@@ -91,24 +96,116 @@ BENCH_LIBS_mr_cache := -lxrma-verbs -Wl,--no-as-needed -lxrma -lrdmacm -libverbs
 
 fill = sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
 	-e 's|@XPMEM_PREFIX@|$(XPMEM_PREFIX)|'
+pc_path = $(2)/pkgconfig/$(notdir $(1)).pc
+install_pc = install -Dm644 $(1).pc.in $(pc_path) && $(fill) $(1).pc.in >$(pc_path)
+
+RELEASE = $(or $(shell cut -d '"' -f 2 $(KDIR)/include/generated/utsrelease.h), \
+	$(error no kernel headers in $(KDIR); install them, or set KDIR))
+MODULES = $(DESTDIR)/lib/modules/$(RELEASE)
+DKMS_SOURCE = $(DESTDIR)/usr/src/xrma-$(VERSION)
+# Debian's headers ask for signing, with a key that they do not have.
+SIGNING = $(shell cd $(KDIR) && key=$$(sed -n 's/^CONFIG_MODULE_SIG_KEY="\(.*\)"/\1/p' .config) && \
+	case $$key in pkcs11:*) ;; *) test -e "$$key" || echo CONFIG_MODULE_SIG_ALL= ;; esac)
+
+to_prefix = $(DESTDIR)$(PREFIX)
+to_lib = $(DESTDIR)$(LIBDIR)
+to_man = $(DESTDIR)$(MANDIR)
+to_udev = $(DESTDIR)$(UDEVDIR)
+to_xpmem = $(DESTDIR)$(XPMEM_PREFIX)
+to_completions = $(to_prefix)/share/bash-completion/completions
+
+MAN_PAGES := $(notdir $(wildcard Documentation/man/*.[137]))
+man_path = $(to_man)/man$(subst .,,$(suffix $(1)))/$(1)
+# The other calls that a page names
+man_links = $(filter-out $(1),$(addsuffix .3,$(shell \
+	sed -n '/^\.SH NAME/,/\\-/p' Documentation/man/$(1) | grep -o 'xrma_[a-z_]*')))
+
+XPMEM_FILES = $(addprefix $(to_xpmem)/,include/xpmem.h lib/libxpmem.so lib/libxpmem.so.0 \
+	lib/pkgconfig/cray-xpmem.pc)
+# Each file of the drop-in has the project's name in it.
+REAL_XPMEM = $(shell grep -Ls xrma $(XPMEM_FILES))
+
+remove_empty = for dir in $(1); do \
+	test ! -d $$dir || test -L $$dir || rmdir --ignore-fail-on-non-empty $$dir || exit; done
+
+define newline
+
+
+endef
 
 install: install-module install-user
+	$(if $(DESTDIR),,ldconfig)
+
+uninstall: uninstall-module uninstall-user
+	$(if $(DESTDIR),,ldconfig)
 
 install-module: module
-	$(MAKE) -C $(KDIR) M=$(CURDIR) INSTALL_MOD_PATH=$(DESTDIR) modules_install
-	$(if $(DESTDIR),,depmod -a $$($(MAKE) -s --no-print-directory -C $(KDIR) kernelrelease))
+	$(KBUILD) INSTALL_MOD_PATH=$(abspath $(DESTDIR)) INSTALL_MOD_DIR=updates $(SIGNING) \
+		DEPMOD=true modules_install
+	$(if $(DESTDIR),,depmod -a $(RELEASE))
 
-install-user: $(LIBRARIES)
-	install -Dm644 include/xrma.h $(DESTDIR)$(PREFIX)/include/xrma.h
-	install -Dm644 include/uapi/linux/xrma.h $(DESTDIR)$(PREFIX)/include/linux/xrma.h
-	install -d $(DESTDIR)$(LIBDIR)/pkgconfig $(DESTDIR)$(XPMEM_PREFIX)/lib/pkgconfig
-	install -m644 build/lib/libxrma.so.0 build/lib/libxrma.a $(DESTDIR)$(LIBDIR)
-	ln -sf libxrma.so.0 $(DESTDIR)$(LIBDIR)/libxrma.so
-	$(fill) user/lib/xrma.pc.in >$(DESTDIR)$(LIBDIR)/pkgconfig/xrma.pc
-	install -Dm644 include/xpmem.h $(DESTDIR)$(XPMEM_PREFIX)/include/xpmem.h
-	install -m644 build/lib/libxpmem.so.0 $(DESTDIR)$(XPMEM_PREFIX)/lib
-	ln -sf libxpmem.so.0 $(DESTDIR)$(XPMEM_PREFIX)/lib/libxpmem.so
-	$(fill) user/xpmem/cray-xpmem.pc.in >$(DESTDIR)$(XPMEM_PREFIX)/lib/pkgconfig/cray-xpmem.pc
+uninstall-module:
+	$(RM) $(MODULES)/updates/xrma.ko $(MODULES)/updates/xrma.ko.*
+	@$(call remove_empty,$(MODULES)/updates)
+	$(if $(DESTDIR),,depmod -a $(RELEASE))
+
+# What DKMS builds from
+install-source:
+	$(RM) -r $(DKMS_SOURCE)
+	for file in Kbuild $$(find kernel include/uapi -name '*.[ch]'); do \
+		install -Dm644 $$file $(DKMS_SOURCE)/$$file || exit; done
+	sed 's/^PACKAGE_VERSION=.*/PACKAGE_VERSION="$(VERSION)"/' dkms.conf >$(DKMS_SOURCE)/dkms.conf
+
+install-dkms: install-source
+	$(if $(DESTDIR),,dkms build --force xrma/$(VERSION) -k $(RELEASE))
+	$(if $(DESTDIR),,dkms install --force xrma/$(VERSION) -k $(RELEASE))
+
+uninstall-dkms:
+	$(if $(DESTDIR),,test -z "$$(dkms status xrma/$(VERSION))" || dkms remove xrma/$(VERSION) --all)
+	$(RM) -r $(DKMS_SOURCE)
+
+install-user: programs
+	$(if $(REAL_XPMEM),$(error $(XPMEM_PREFIX) holds another XPMEM; set XPMEM_PREFIX elsewhere))
+	install -Dm644 -t $(to_prefix)/include include/xrma.h include/xrma_verbs.h
+	install -Dm644 -t $(to_prefix)/include/linux include/uapi/linux/*.h
+	install -Dm644 -t $(to_lib) $(addprefix build/lib/libxrma,.so.0 .a -verbs.so.0)
+	ln -sf libxrma.so.0 $(to_lib)/libxrma.so
+	ln -sf libxrma-verbs.so.0 $(to_lib)/libxrma-verbs.so
+	$(call install_pc,user/lib/xrma,$(to_lib))
+	$(call install_pc,user/verbs/xrma-verbs,$(to_lib))
+	install -Dm644 -t $(to_xpmem)/include include/xpmem.h
+	install -Dm644 -t $(to_xpmem)/lib build/lib/libxpmem.so.0
+	ln -sf libxpmem.so.0 $(to_xpmem)/lib/libxpmem.so
+	$(call install_pc,user/xpmem/cray-xpmem,$(to_xpmem)/lib)
+	install -Dm755 -t $(to_prefix)/bin build/bin/xrma
+	install -Dm644 user/cli/xrma.bash $(to_completions)/xrma
+	install -Dm644 -t $(to_udev)/rules.d 60-xrma.rules
+	$(foreach page,$(MAN_PAGES), \
+		install -Dm644 Documentation/man/$(page) $(call man_path,$(page))$(newline) \
+		@for link in $(call man_links,$(page)); do \
+			ln -sf $(page) $(to_man)/man3/$$link || exit; done$(newline))
+
+uninstall-user:
+	$(RM) $(addprefix $(to_prefix)/,bin/xrma include/xrma.h include/xrma_verbs.h \
+		$(subst /uapi,,$(wildcard include/uapi/linux/*.h)))
+	$(RM) $(addprefix $(to_lib)/,libxrma.so libxrma.so.0 libxrma.a libxrma-verbs.so \
+		libxrma-verbs.so.0 pkgconfig/xrma.pc pkgconfig/xrma-verbs.pc)
+	$(RM) $(if $(REAL_XPMEM),,$(XPMEM_FILES))
+	$(RM) $(to_completions)/xrma $(to_udev)/rules.d/60-xrma.rules
+	@$(RM) $(foreach page,$(MAN_PAGES),$(foreach name,$(page) $(call man_links,$(page)), \
+		$(call man_path,$(name))))
+	@$(call remove_empty,$(addprefix $(to_xpmem)/,include lib/pkgconfig lib) $(to_xpmem) \
+		$(to_lib)/xrma $(to_lib)/pkgconfig $(to_prefix)/include/linux $(to_completions) \
+		$(dir $(to_completions)) $(to_udev)/rules.d $(to_udev) $(to_man)/man[137])
+
+# In a copy, since dpkg-buildpackage cleans its tree and writes beside it
+deb:
+	@selftests/vm/deps deb
+	$(RM) -r build/deb
+	mkdir -p build/deb/xrma
+	tar -c --exclude '*.o' --exclude '.*' Makefile Kbuild README.md dkms.conf 60-xrma.rules \
+		Documentation LICENSES debian include kernel user | tar -x -C build/deb/xrma
+	cd build/deb/xrma && env -u MAKEFLAGS dpkg-buildpackage --no-sign
 
 # The rest runs in guests. Packages come first, as the compiler may be among them.
 guest_build = selftests/vm/deps guest && $(MAKE) -s -j$$(nproc) $(1)
@@ -121,8 +218,12 @@ demo:
 	@selftests/vm/run sh -c 'demo "$$XRMA_TEST_ADDR"'
 
 test:
+ifeq ($(ARCH),arm64)
+	@selftests/vm/arm64
+else
 	@$(call guest_build,tests)
 	@selftests/vm/suite stock
+endif
 
 test-debug:
 	@$(call guest_build,tests)
@@ -131,6 +232,9 @@ test-debug:
 test-clients:
 	@$(call guest_build,user)
 	@selftests/clients/run
+
+test-install:
+	@selftests/install/run
 
 bench:
 	@selftests/vm/deps bench
