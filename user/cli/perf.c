@@ -9,7 +9,6 @@
 #include "perf.h"
 
 #define ALL_UP_TO	(1U << 23)
-#define HUGE_SIZE	((size_t)2 << 20)
 
 static const char help[] =
 	"usage: xrma perf [OPTION]...              serve one client\n"
@@ -154,17 +153,20 @@ static int compare_times(const void *left, const void *right)
 static size_t page_size_in_use(struct perf *perf, const struct xrma_ep_info *ep)
 {
 	struct xrma_info info;
-	char setting[8];
+	char setting[8], text[32];
+	size_t huge = (size_t)2 << 20;
 
 	if (ep->page_size)
 		return ep->page_size;
 	perf_check(!xrma_get_info(perf->ctx, &info, sizeof(info)));
 	read_line(setting, sizeof(setting), SYSFS "/settings/huge_windows");
+	if (read_line(text, sizeof(text), "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size"))
+		huge = strtoul(text, NULL, 10);
 	if (perf->job.test == PERF_ATTACH &&
 	    (!(info.features & XRMA_FEATURE_HUGE_WINDOWS) || setting[0] == '0' ||
-	     perf->job.most < HUGE_SIZE))
+	     perf->job.most < huge))
 		return (size_t)getpagesize();
-	return perf->job.flags & PERF_HUGE ? HUGE_SIZE : (size_t)getpagesize();
+	return perf->job.flags & PERF_HUGE ? huge : (size_t)getpagesize();
 }
 
 static void report(struct perf *perf, const struct perf_step *step, double took, double *each)

@@ -1,16 +1,33 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Buffers of huge pages. */
+#include <fcntl.h>
 #include <linux/mman.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "private.h"
 
-#define HUGE_SIZE ((size_t)2 << 20)
+static size_t huge_size = (size_t)2 << 20;
+static pthread_once_t huge_once = PTHREAD_ONCE_INIT;
+
+/* It goes with the page size: 32 MiB for arm64's pages of 16 KiB. */
+static void read_huge_size(void)
+{
+	int fd = open("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", O_RDONLY | O_CLOEXEC);
+	char text[32] = "";
+
+	if (fd < 0)
+		return;
+	if (read(fd, text, sizeof(text) - 1) > 0)
+		huge_size = strtoul(text, NULL, 10);
+	close(fd);
+}
 
 /* Every buffer takes whole huge pages of addresses, so xrma_free() need not know its kind. */
 static size_t rounded(size_t len)
 {
-	return (len + HUGE_SIZE - 1) & -HUGE_SIZE;
+	pthread_once(&huge_once, read_huge_size);
+	return (len + huge_size - 1) & -huge_size;
 }
 
 static char *map(size_t len, int flags)
@@ -23,14 +40,14 @@ static char *map(size_t len, int flags)
 
 static char *map_transparent(size_t len)
 {
-	char *area = map(len + HUGE_SIZE, 0), *addr;
+	char *area = map(len + huge_size, 0), *addr;
 
 	if (!area)
 		return NULL;
-	addr = area + (-(uintptr_t)area & (HUGE_SIZE - 1));
+	addr = area + (-(uintptr_t)area & (huge_size - 1));
 	if (addr > area)
 		munmap(area, (size_t)(addr - area));
-	munmap(addr + len, (size_t)(area + HUGE_SIZE - addr));
+	munmap(addr + len, (size_t)(area + huge_size - addr));
 
 	/* Only a collapse says whether the pages are huge. */
 	if (!madvise(addr, len, MADV_HUGEPAGE) && !madvise(addr, len, MADV_POPULATE_WRITE) &&
@@ -42,26 +59,28 @@ static char *map_transparent(size_t len)
 
 void *xrma_alloc(size_t len, unsigned int flags)
 {
+	size_t size;
 	char *addr;
 
 	if (!len || len > SIZE_MAX / 2 || flags & ~XRMA_ALLOC_HUGE) {
 		xrma_fail(EINVAL, "cannot allocate %zu bytes with flags %#x", len, flags);
 		return NULL;
 	}
+	size = rounded(len);
 	if (flags & XRMA_ALLOC_HUGE) {
-		addr = map(rounded(len), MAP_HUGETLB | MAP_HUGE_2MB);
+		addr = map(size, MAP_HUGETLB | __builtin_ctzl(huge_size) << MAP_HUGE_SHIFT);
 		if (!addr)
-			addr = map_transparent(rounded(len));
+			addr = map_transparent(size);
 		if (!addr)
 			xrma_fail(ENOMEM,
 				  "no huge pages for %zu bytes; reserve %zu more with 'sysctl vm.nr_hugepages', or enable transparent ones",
-				  len, rounded(len) / HUGE_SIZE);
+				  len, size / huge_size);
 		return addr;
 	}
 
-	addr = map(rounded(len), 0);
+	addr = map(size, 0);
 	if (addr)
-		madvise(addr, rounded(len), MADV_NOHUGEPAGE);
+		madvise(addr, size, MADV_NOHUGEPAGE);
 	else
 		xrma_explain(errno, XRMA_DOING_ANY, "cannot allocate %zu bytes", len);
 	return addr;
