@@ -87,8 +87,11 @@ static inline bool xrma_fault_needs_mmap_lock(struct vm_fault *vmf)
 	return false;
 }
 
-/* Without pmd_special, fast GUP would take a window's PMD for a huge page. */
-#if defined(CONFIG_ARCH_SUPPORTS_PMD_PFNMAP) && !defined(CONFIG_PAGE_TABLE_CHECK)
+/*
+ * Without pmd_special, fast GUP would take a window's PMD for a huge page. A fault
+ * maps 2 MiB at most, which is less than a PMD where pages are larger than 4 KiB.
+ */
+#if defined(CONFIG_ARCH_SUPPORTS_PMD_PFNMAP) && !defined(CONFIG_PAGE_TABLE_CHECK) && PMD_SHIFT <= 21
 #define XRMA_HUGE_WINDOWS 1
 
 static inline vm_fault_t xrma_insert_pmd(struct vm_fault *vmf, unsigned long pfn,
