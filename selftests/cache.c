@@ -151,7 +151,7 @@ TEST_F(cache, odd_ranges_cross_huge_pages)
 	const size_t at = MIB + 13, len = 4 * MIB + 5;
 	struct xrma_ep_info info;
 
-	set_file("/proc/sys/vm/nr_hugepages", "6");
+	set_file(HUGETLB_POOL, "6");
 	for (int i = 0; i < 2; i++) {
 		char *theirs = (char *)DO(self->peer, maps[i], 6 * MIB), *ours = maps[i](6 * MIB);
 		long mrs = counter("mr_registrations");
@@ -166,7 +166,7 @@ TEST_F(cache, odd_ranges_cross_huge_pages)
 				at + len));
 
 		ASSERT_OK(xrma_ep_get_info(ep, &info, sizeof(info)));
-		EXPECT_EQ(iwarp() ? PAGE : 2 * MIB, info.page_size);
+		EXPECT_EQ(iwarp() ? PAGE : i ? 2 * MIB : huge_size(), info.page_size);
 		if (!iwarp())
 			EXPECT_EQ(1, counter("mr_registrations") - mrs);
 		ASSERT_OK(xrma_get(ep, ours + 1, len, &board->key, at - 7, XRMA_F_ZCOPY));
@@ -272,7 +272,7 @@ TEST_F(cache, few_mrs_are_reused_and_none_means_a_copy)
 
 TEST_F(cache, unpinnable_pages_are_copied_and_counted)
 {
-	const size_t len = 300 * KIB;
+	const size_t len = 320 * KIB;
 	char *theirs = (char *)DO(self->peer, map_file, len, MAP_SHARED), *ours = map_small(len);
 	long emulated = counter("emulated_bytes");
 	struct xrma_cqe cqe;

@@ -168,10 +168,19 @@ void *map_small(size_t len)
 	return addr;
 }
 
+size_t huge_size(void)
+{
+	return read_number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+}
+
 void *map_huge(size_t len)
 {
-	char *addr = map_small(len);
+	size_t size = huge_size();
+	char *addr;
 
+	len += -len % size;
+	addr = map_small(len + size - 2 * MIB);
+	addr += -(uintptr_t)addr % size;
 	must(!madvise(addr, len, MADV_HUGEPAGE) && !madvise(addr, len, MADV_POPULATE_WRITE));
 	must(!madvise(addr, len, MADV_COLLAPSE));
 	return addr;
@@ -179,7 +188,7 @@ void *map_huge(size_t len)
 
 void *map_hugetlb(size_t len)
 {
-	void *addr = mmap(NULL, len, PROT_RW, PRIVATE | MAP_HUGETLB, -1, 0);
+	void *addr = mmap(NULL, len, PROT_RW, PRIVATE | MAP_HUGETLB | MAP_HUGE_2MB, -1, 0);
 
 	must(addr != MAP_FAILED);
 	return addr;

@@ -27,6 +27,8 @@
 #define PROT_RW	(PROT_READ | PROT_WRITE)
 #define PRIVATE	(MAP_PRIVATE | MAP_ANONYMOUS)
 #define NOBODY	65534
+/* The pool of map_hugetlb(), which is the default one only with pages of 4 KiB */
+#define HUGETLB_POOL "/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages"
 #define SYSFS	"/sys/class/misc/xrma/"
 #define TRACING	"/sys/kernel/debug/tracing/"
 
@@ -76,6 +78,7 @@ long fill(void *buf, size_t len, long seed);
 long differs(const void *buf, size_t len, long seed);
 long differs_at(const void *buf, size_t len, long seed, size_t offset);
 void *map_small(size_t len);
+size_t huge_size(void);
 void *map_huge(size_t len);
 void *map_hugetlb(size_t len);
 void *map_file(size_t len, int flags);

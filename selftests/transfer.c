@@ -62,7 +62,7 @@ TEST_F(transfer, bad_input_has_its_own_errno)
 	EXPECT_FAILS(EACCES, xrma_put(ep, ours, PAGE, &good, 0, 0));
 	EXPECT_FAILS(EINVAL, xrma_get(ep, ours, PAGE, &good, 0, 1 << 20));
 	EXPECT_FAILS(EFAULT, xrma_get(ep, ours + MIB, PAGE, &good, 0, 0));
-	EXPECT_FAILS(EFAULT, xrma_get(ep, (void *)-8192L, PAGE, &good, 0, 0));
+	EXPECT_FAILS(EFAULT, xrma_get(ep, (void *)(-2 * PAGE), PAGE, &good, 0, 0));
 	EXPECT_FAILS(EFAULT, xrma_get(ep, (void *)"constant", 8, &good, 0, 0));
 
 	key = good;

@@ -131,7 +131,7 @@ TEST_F(window, read_only_source_takes_no_write)
 {
 	void *(*maps[])(size_t) = { map_small, map_huge, map_hugetlb };
 
-	set_file("/proc/sys/vm/nr_hugepages", "2");
+	set_file(HUGETLB_POOL, "2");
 	for (int i = 0; i < 3; i++) {
 		char *buf = (char *)DO(self->peer, maps[i], 2 * MIB), *window;
 
@@ -208,7 +208,7 @@ static void *make_source(int kind, size_t len)
 
 TEST_F(window, takes_every_kind_of_source)
 {
-	set_file("/proc/sys/vm/nr_hugepages", "1");
+	set_file(HUGETLB_POOL, "1");
 	for (int kind = 0; kind < 8; kind++) {
 		char *buf = (char *)DO(self->peer, make_source, kind, sizeof(data)), *window;
 
