@@ -104,8 +104,8 @@ RELEASE = $(or $(shell cut -d '"' -f 2 $(KDIR)/include/generated/utsrelease.h), 
 MODULES = $(DESTDIR)/lib/modules/$(RELEASE)
 DKMS_SOURCE = $(DESTDIR)/usr/src/xrma-$(VERSION)
 # Debian's headers ask for signing, with a key that they do not have.
-SIGNING = $(shell cd $(KDIR) && key=$$(sed -n 's/^CONFIG_MODULE_SIG_KEY="\(.*\)"/\1/p' .config) && \
-	case $$key in pkcs11:*) ;; *) test -e "$$key" || echo CONFIG_MODULE_SIG_ALL= ;; esac)
+KEY = $(subst ",,$(shell sed -n 's/^CONFIG_MODULE_SIG_KEY=//p' $(KDIR)/.config))
+SIGNING = $(if $(filter pkcs11:%,$(KEY))$(wildcard $(KEY) $(KDIR)/$(KEY)),,CONFIG_MODULE_SIG_ALL=)
 
 to_prefix = $(DESTDIR)$(PREFIX)
 to_lib = $(DESTDIR)$(LIBDIR)
