@@ -65,6 +65,9 @@ TEST_F(window, bad_input_has_its_own_errno)
 	EXPECT_NONE(EACCES, xrma_attach(ctx, &key, 0, PAGE, RW));
 	EXPECT_NONE(ERANGE, xrma_attach(ctx, &key, MIB, PAGE, XRMA_READ));
 	key.kind = XRMA_KEY_MODE;
+	EXPECT_NONE(EBADMSG, xrma_attach(ctx, &key, 0, PAGE, XRMA_READ));
+	memset(key.host, 0, sizeof(key.host));
+	memset(key.secret, 0, sizeof(key.secret));
 	EXPECT_NONE(EKEYREJECTED, xrma_attach(ctx, &key, 0, PAGE, XRMA_READ));
 
 	key = board->key;
