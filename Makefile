@@ -72,8 +72,8 @@ build/examples/verbs: user/examples/verbs.c
 build/examples/verbs-cached: user/examples/verbs.c user/examples/verbs.patch $(LIBRARIES)
 	@mkdir -p $(@D)
 	patch -s -o $@.c $< user/examples/verbs.patch
-	$(COMPILE) $(STRICT) $(LDFLAGS) -o $@ $@.c -Wl,--disable-new-dtags $(LINK_XRMA) -lxrma-verbs \
-		-lrdmacm -libverbs
+	$(COMPILE) $(STRICT) $(LDFLAGS) -o $@ $@.c -Wl,--disable-new-dtags $(LINK_XRMA) \
+		-lxrma-verbs -lrdmacm -libverbs
 
 # With its own copy of the library, so that 'xrma doctor' runs where that is not found
 build/bin/xrma: $(wildcard user/cli/*.c) build/lib/libxrma.a $(HEADERS)
@@ -154,14 +154,16 @@ install-source:
 	$(RM) -r $(DKMS_SOURCE)
 	for file in Kbuild $$(find kernel include/uapi -name '*.[ch]'); do \
 		install -Dm644 $$file $(DKMS_SOURCE)/$$file || exit; done
-	sed 's/^PACKAGE_VERSION=.*/PACKAGE_VERSION="$(VERSION)"/' dkms.conf >$(DKMS_SOURCE)/dkms.conf
+	sed 's/^PACKAGE_VERSION=.*/PACKAGE_VERSION="$(VERSION)"/' dkms.conf \
+		>$(DKMS_SOURCE)/dkms.conf
 
 install-dkms: install-source
 	$(if $(DESTDIR),,dkms build --force xrma/$(VERSION) -k $(RELEASE))
 	$(if $(DESTDIR),,dkms install --force xrma/$(VERSION) -k $(RELEASE))
 
 uninstall-dkms:
-	$(if $(DESTDIR),,test -z "$$(dkms status xrma/$(VERSION))" || dkms remove xrma/$(VERSION) --all)
+	$(if $(DESTDIR),,test -z "$$(dkms status xrma/$(VERSION))" || \
+		dkms remove xrma/$(VERSION) --all)
 	$(RM) -r $(DKMS_SOURCE)
 
 install-user: programs
