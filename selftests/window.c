@@ -65,6 +65,9 @@ TEST_F(window, bad_input_has_its_own_errno)
 	EXPECT_NONE(EACCES, xrma_attach(ctx, &key, 0, PAGE, RW));
 	EXPECT_NONE(ERANGE, xrma_attach(ctx, &key, MIB, PAGE, XRMA_READ));
 	key.kind = XRMA_KEY_MODE;
+	EXPECT_NONE(EBADMSG, xrma_attach(ctx, &key, 0, PAGE, XRMA_READ));
+	memset(key.host, 0, sizeof(key.host));
+	memset(key.secret, 0, sizeof(key.secret));
 	EXPECT_NONE(EKEYREJECTED, xrma_attach(ctx, &key, 0, PAGE, XRMA_READ));
 
 	key = board->key;
@@ -131,7 +134,7 @@ TEST_F(window, read_only_source_takes_no_write)
 {
 	void *(*maps[])(size_t) = { map_small, map_huge, map_hugetlb };
 
-	set_file("/proc/sys/vm/nr_hugepages", "2");
+	set_file(HUGETLB_POOL, "2");
 	for (int i = 0; i < 3; i++) {
 		char *buf = (char *)DO(self->peer, maps[i], 2 * MIB), *window;
 
@@ -208,7 +211,7 @@ static void *make_source(int kind, size_t len)
 
 TEST_F(window, takes_every_kind_of_source)
 {
-	set_file("/proc/sys/vm/nr_hugepages", "1");
+	set_file(HUGETLB_POOL, "1");
 	for (int kind = 0; kind < 8; kind++) {
 		char *buf = (char *)DO(self->peer, make_source, kind, sizeof(data)), *window;
 
@@ -436,7 +439,9 @@ TEST_F(window, reaches_the_top_of_the_address_space)
 	char *buf = (char *)DO(self->peer, map_highest);
 
 	ASSERT_NE(MAP_FAILED, buf);
+#ifdef __x86_64__
 	EXPECT_EQ(!shell("grep -qw la57 /proc/cpuinfo"), (uintptr_t)buf > 1UL << 47);
+#endif
 	DO(self->peer, fill, buf, PAGE, 1);
 	DO(self->peer, share_everything);
 	buf = xrma_attach(ctx, &board->key, (uintptr_t)buf, PAGE, RW);
