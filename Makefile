@@ -27,7 +27,7 @@ BENCHES := $(patsubst user/bench/%.c,build/bench/%,$(wildcard user/bench/*.c))
 
 .PHONY: all module user clean deps tests deb install install-module install-user install-source
 .PHONY: programs install-dkms uninstall uninstall-module uninstall-user uninstall-dkms
-.PHONY: demo test test-debug test-clients test-install bench soak coverage lint
+.PHONY: demo test test-debug test-clients test-install bench soak lint
 all: module user
 user: programs $(EXAMPLES)
 programs: $(LIBRARIES) build/bin/xrma
@@ -246,10 +246,6 @@ bench:
 soak:
 	@$(call guest_build,tests)
 	@selftests/soak
-
-coverage:
-	@$(call guest_build,tests)
-	@selftests/coverage
 
 lint:
 	@scripts/lint
