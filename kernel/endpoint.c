@@ -240,7 +240,7 @@ int xrma_ep_close(struct xrma_ctx *ctx, u32 handle, bool wait)
 	if (wait && wait_var_event_killable(&ep->ops, !atomic_read(&ep->ops)))
 		err = -EINTR;
 	else if (wait)
-		err = xrma_plain_wait_stopped(ep);
+		err = xrma_plain_wait_fenced(ep);
 	xrma_ep_put(ep);
 	return err;
 }

@@ -50,14 +50,14 @@ static void xrma_grip_release(struct xrma_grip *grip, bool dirty)
 {
 	unsigned long i;
 
+	/* The probe keeps them mapped, in place of a page lock that the owner could hold up. */
+	for (i = 0; dirty && !grip->reg && i < grip->nr; i++)
+		set_page_dirty(grip->own[i]);
 	xrma_probe_end(&grip->probe);
-	if (grip->reg) {
+	if (grip->reg)
 		xrma_reg_put(grip->reg);
-		return;
-	}
-	for (i = 0; dirty && i < grip->nr; i++)
-		set_page_dirty_lock(grip->own[i]);
-	xrma_pages_put(grip->own, grip->nr);
+	else
+		xrma_pages_put(grip->own, grip->nr);
 }
 
 /* Holds the pages at the start of a range still, until xrma_grip_release(). */
@@ -74,7 +74,7 @@ static int xrma_grip_take(struct xrma_grip *grip, const struct xrma_target *targ
 	long ret;
 
 	while (!fatal_signal_pending(current)) {
-		ret = xrma_probe_begin(&grip->probe, space, addr, addr + want.len, true);
+		ret = xrma_probe_begin(&grip->probe, space, addr, addr + want.len, !target->nofault);
 		if (ret)
 			return ret;
 		ret = READ_ONCE(target->region->ended) ?: READ_ONCE(*target->stop) ?:

@@ -161,9 +161,11 @@ int __init xrma_rdma_init(void)
 void xrma_rdma_exit(void)
 {
 	xrma_inject_exit();
-	xrma_link_fail_all(NULL);
-	while (atomic_long_read(&xrma_objects.links))
+	/* A link has its user, as has an endpoint whose worker may yet make one. */
+	while (atomic_long_read(&xrma_objects.users)) {
+		xrma_link_fail_all(NULL);
 		schedule_timeout_uninterruptible(1);
+	}
 	destroy_workqueue(xrma_stop_wq);
 	destroy_workqueue(xrma_poll_wq);
 }

@@ -98,7 +98,8 @@ static void xrma_lease_invalidate(struct xrma_range *range, unsigned long start,
 
 /*
  * The link's timer sees to it that the lease goes in time. Should the teardown be
- * slow, it is enough that the link has stopped.
+ * slow, it is enough that the peer is fenced off. Even that wait has an end, as the
+ * device may need what this caller holds; the pages stay pinned meanwhile.
  */
 static void xrma_lease_wait(struct xrma_range *range)
 {
@@ -111,7 +112,8 @@ static void xrma_lease_wait(struct xrma_range *range)
 			       max(left, 0L)))
 		return;
 	xrma_link_fail(link, -ETIMEDOUT);
-	wait_event_timeout(link->wait, READ_ONCE(link->stopped), timeout);
+	left = READ_ONCE(lease->recalled) + 2 * timeout - jiffies;
+	wait_event_timeout(link->wait, READ_ONCE(link->fenced), max(left, 0L));
 }
 
 static void xrma_lease_free(struct xrma_range *range)

@@ -149,6 +149,7 @@ struct xrma_link {
 	struct xrma_wire_hello hello;	/* the peer's */
 	int error;
 	bool up;
+	bool fenced;			/* the peer has lost its access */
 
 	/* Held for reading to use these outside @lock, and for writing to destroy them */
 	struct rw_semaphore verbs_lock;

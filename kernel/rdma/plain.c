@@ -92,14 +92,14 @@ int xrma_plain_incoming(struct xrma_link *link, struct xrma_listener *listener)
 	return err;
 }
 
-/* @ep or its link has failed. A plain peer keeps its access until the link has stopped. */
-int xrma_plain_wait_stopped(struct xrma_ep *ep)
+/* @ep or its link has failed. A plain peer keeps its access for a moment longer. */
+int xrma_plain_wait_fenced(struct xrma_ep *ep)
 {
 	struct xrma_link *link = xrma_ep_link(ep);
 
 	if (!link || !link->plain)
 		return 0;
-	return wait_event_killable(link->wait, READ_ONCE(link->stopped)) ? -EINTR : 0;
+	return wait_event_killable(link->wait, READ_ONCE(link->fenced)) ? -EINTR : 0;
 }
 
 int xrma_plain_approve(struct xrma_ep *ep)
@@ -326,7 +326,7 @@ int xrma_plain_unpin(struct xrma_ctx *ctx, const struct xrma_pin_args *args)
 	}
 	up_read(&link->verbs_lock);
 	if (!found && !err)
-		err = xrma_plain_wait_stopped(ep);
+		err = xrma_plain_wait_fenced(ep);
 	xrma_ep_put(ep);
 	return err;
 }

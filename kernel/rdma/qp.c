@@ -243,8 +243,8 @@ void xrma_qp_stop(struct xrma_link *link)
 {
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 
-	/* Should this fail, destroying the queue pair ends the peer's access. */
-	ib_modify_qp(link->qp, &attr, IB_QP_STATE);
+	if (!xrma_verb(ib_modify_qp(link->qp, &attr, IB_QP_STATE)))
+		WRITE_ONCE(link->fenced, true);
 	/* What completed before the failure has not failed. */
 	xrma_sendq_poll(link);
 }
@@ -254,6 +254,8 @@ void xrma_qp_destroy(struct xrma_link *link)
 {
 	if (link->qp)
 		ib_destroy_qp(link->qp);
+	WRITE_ONCE(link->fenced, true);
+	wake_up_all(&link->wait);
 	if (link->recv_cq)
 		ib_destroy_cq(link->recv_cq);
 	if (link->send_cq)

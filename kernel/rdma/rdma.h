@@ -33,7 +33,7 @@ int xrma_route_list(struct net *net, const struct xrma_options *options, struct 
 const struct in6_addr *xrma_route_pick(struct net *net, const struct xrma_options *options,
 				       const struct in6_addr *ips, int nr);
 
-int xrma_plain_wait_stopped(struct xrma_ep *ep);
+int xrma_plain_wait_fenced(struct xrma_ep *ep);
 int xrma_plain_approve(struct xrma_ep *ep);
 int xrma_plain_pin(struct xrma_ctx *ctx, struct xrma_pin_args *args);
 int xrma_plain_unpin(struct xrma_ctx *ctx, const struct xrma_pin_args *args);
