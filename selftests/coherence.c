@@ -126,8 +126,7 @@ TEST_F(coherence, follows_swap_compaction_and_collapse)
 			DO(self->peer, sys, SYS_madvise, buf, 4 * SIZE, MADV_COLLAPSE);
 		} else {
 			shell("echo %d,%p,%p >/sys/kernel/debug/split_huge_pages", self->peer->pid,
-			      buf,
-			      buf + 4 * SIZE);
+			      buf, buf + 4 * SIZE);
 		}
 		if (step == 0)
 			EXPECT_LT(zaps, counter("window_zaps"));

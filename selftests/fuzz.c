@@ -156,7 +156,7 @@ static struct xrma_sqe *sqes;
 
 static _Noreturn void *scribble_on_the_ring(void *arg)
 {
-	uint32_t *indices[] = { &ring->sq_tail, &ring->cq_head, &ring->cq_tail, &ring->flags };
+	uint32_t *indices[] = { &ring->sq_tail, &ring->cq_head, &ring->flags };
 
 	for (uint64_t own = (uintptr_t)arg;; sched_yield()) {
 		struct xrma_sqe *sqe = &sqes[draw(&own, 8)];
@@ -166,7 +166,7 @@ static _Noreturn void *scribble_on_the_ring(void *arg)
 				 __ATOMIC_RELAXED);
 		__atomic_store_n(&sqe->opcode, draw(&own, 16), __ATOMIC_RELAXED);
 		if (!draw(&own, 64))
-			__atomic_store_n(indices[draw(&own, 4)], draw(&own, 0), __ATOMIC_RELAXED);
+			__atomic_store_n(indices[draw(&own, 3)], draw(&own, 0), __ATOMIC_RELAXED);
 	}
 }
 

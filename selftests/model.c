@@ -19,9 +19,9 @@
 #define ARENA	(2 * HUGE)
 #define PAGES	(ARENA / PAGE)
 #define MOST	(8 * PAGE)
-#define ROUNDS	from_env("XRMA_ROUNDS", 60)
+#define ROUNDS	from_env("XRMA_ROUNDS", 30)
 #define CHANGES	8
-#define USES	24
+#define USES	64
 #define UNMAPPED (-1)
 
 /* Far from where mmap looks, so that nothing else takes a hole */

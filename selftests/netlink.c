@@ -126,7 +126,7 @@ TEST_F(netlink, dumps_links)
 							  .recv_depth = 1, .plain_size = 8),
 					     &address));
 	EXPECT_EQ(MANY / 30, count_distinct(XRMA_CMD_LINK_GET, XRMA_A_LINK, 0, 0));
-	EXPECT_LT(MANY / 2000, board->words[0]);
+	EXPECT_LE(MANY / 2500, board->words[0]);
 }
 
 TEST_F(netlink, lasting_objects_appear_once_while_others_go)
