@@ -161,9 +161,17 @@ install-dkms: install-source
 	$(if $(DESTDIR),,dkms build --force xrma/$(VERSION) -k $(RELEASE))
 	$(if $(DESTDIR),,dkms install --force xrma/$(VERSION) -k $(RELEASE))
 
+# After a forced build has failed, DKMS forgets the module that it had installed.
+remove_forgotten = for link in /var/lib/dkms/xrma/kernel-*; do \
+	test -L $$link && test ! -e $$link || continue; \
+	release=$$(readlink $$link | cut -d / -f 2); updates=/lib/modules/$$release/updates; \
+	$(RM) $$link $$updates/dkms/xrma.ko* && depmod -a $$release || exit; \
+	$(call remove_empty,$$updates/dkms $$updates /var/lib/dkms/xrma); done
+
 uninstall-dkms:
 	$(if $(DESTDIR),,test -z "$$(dkms status xrma/$(VERSION))" || \
 		dkms remove xrma/$(VERSION) --all)
+	@$(if $(DESTDIR),,$(remove_forgotten))
 	$(RM) -r $(DKMS_SOURCE)
 
 install-user: programs
