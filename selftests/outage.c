@@ -131,16 +131,20 @@ TEST_F(outage, peer_is_reset)
 	EXPECT_FAILS(EXDEV, xrma_get(ep, board->bytes, 8, &old, 0, 0));
 }
 
+/* Last, since an empty message ends the second guest. */
+TEST_F(outage, peer_goes_in_good_order)
+{
+	struct xrma_ep *first = ep;
+
+	reach_the_other();
+	xrma_send(ep, NULL, 0);
+	EXPECT_FAILS(ECONNRESET, xrma_recv(first, NULL, 0, -1));
+}
+
 int main(int argc, char **argv)
 {
-	int status;
-
 	must(getenv("XRMA_TEST_PEER") && getenv("XRMA_GUEST"));
 	if (strcmp(address(), getenv("XRMA_TEST_PEER")) > 0)
 		serve();
-	status = test_harness_run(argc, argv);
-	ctx = xrma_open(NULL);
-	reach_the_other();
-	xrma_send(ep, NULL, 0);
-	return status;
+	return test_harness_run(argc, argv);
 }
