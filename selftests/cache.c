@@ -405,13 +405,14 @@ static long pinned_by(pid_t pid)
 /* R6 */
 TEST_F(memlock, much_moves_through_a_small_limit)
 {
-	char *theirs = (char *)DO(self->peer, map_small, 256 * MIB);
-	char *ours = (char *)DO(client, map_small, 256 * MIB);
+	const size_t total = scaled(256 * MIB);
+	char *theirs = (char *)DO(self->peer, map_small, total);
+	char *ours = (char *)DO(client, map_small, total);
 	long evictions = counter("cache_evictions"), most = 0;
 
-	ASSERT_EQ(0, DO(self->peer, share, theirs, 256 * MIB, RW));
-	DO(client, fill, ours, 256 * MIB, 1);
-	BEGIN(client, stream, ours, 256 * MIB);
+	ASSERT_EQ(0, DO(self->peer, share, theirs, total, RW));
+	DO(client, fill, ours, total, 1);
+	BEGIN(client, stream, ours, total);
 	while (actor_busy(client, 20)) {
 		long pinned[] = { pinned_by(client->pid), pinned_by(self->peer->pid) };
 
@@ -419,10 +420,10 @@ TEST_F(memlock, much_moves_through_a_small_limit)
 			most = pinned[i] > most ? pinned[i] : most;
 	}
 	EXPECT_EQ(XRMA_PATH_ZCOPY, actor_result(client)) TH_LOG("%s", board->bytes);
-	EXPECT_EQ(0, DO(self->peer, differs, theirs, 256 * MIB, 1));
+	EXPECT_EQ(0, DO(self->peer, differs, theirs, total, 1));
 	EXPECT_LT(MIB, most);
 	EXPECT_GE(8 * MIB, most);
-	EXPECT_LT(400, counter("cache_evictions") - evictions);
+	EXPECT_LT(scaled(400), counter("cache_evictions") - evictions);
 
 	/* What stays is idle, and takes half of the limit at most. */
 	for (int i = 0; i < 1000 && objects("pinned_bytes") > (long)(8 * MIB); i++)

@@ -66,7 +66,7 @@ TEST_F(coherence, readers_never_see_replaced_pages)
 	for (int i = 0; i < 2; i++)
 		BEGIN(readers[i], keep_reading);
 
-	for (long generation = 4; generation < 124; generation += 2) {
+	for (long generation = 4; generation < 4 + scaled(120); generation += 2) {
 		long looks;
 
 		store(GENERATION, generation - 1);
@@ -255,7 +255,7 @@ static long share_mine_lingering(int side)
 /* L5. The end of the test checks that the counts return to zero. */
 TEST_F(coherence, mutual_attachers_are_killed)
 {
-	for (int round = 0; round < 30; round++) {
+	for (int round = 0; round < scaled(30); round++) {
 		struct actor *sides[] = { actor_start(), actor_start() };
 
 		for (int i = 0; i < 2; i++)
@@ -299,7 +299,7 @@ TEST_F(coherence, proc_reader_drops_the_last_reference)
 {
 	char *buf = (char *)DO(self->peer, share_new, SIZE, 1, RW);
 
-	for (int round = 0; round < 20; round++) {
+	for (int round = 0; round < scaled(20); round++) {
 		struct actor *attacher = actor_start();
 		pthread_t reader;
 

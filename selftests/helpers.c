@@ -547,6 +547,11 @@ long from_env(const char *name, long otherwise)
 	return getenv(name) ? strtol(getenv(name), NULL, 0) : otherwise;
 }
 
+long scaled(long n)
+{
+	return n / from_env("XRMA_SHRINK", 1);
+}
+
 long first_seed(void)
 {
 	long seed = from_env("XRMA_SEED", 1);

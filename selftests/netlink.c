@@ -7,7 +7,7 @@
 #include "rogue.h"
 
 #define MOST 10000
-#define MANY from_env("XRMA_OBJECTS", MOST)
+#define MANY scaled(MOST)
 
 SUITE(netlink, (void)0)
 

@@ -177,10 +177,10 @@ TEST_F(sharing, thousands_of_endpoints_go_with_their_process)
 	struct actor *client = actor_start();
 
 	DO(self->peer, share_new, PAGE, 1, RW);
-	EXPECT_EQ(0, DO(client, open_many, 2000));
-	EXPECT_EQ(4000, objects("endpoints"));
+	EXPECT_EQ(0, DO(client, open_many, scaled(2000)));
+	EXPECT_EQ(scaled(4000), objects("endpoints"));
 	actor_kill(client);
-	EXPECT_TRUE(objects_reach("endpoints", 2000));
+	EXPECT_TRUE(objects_reach("endpoints", scaled(2000)));
 	actor_kill(self->peer);
 	EXPECT_TRUE(objects_reach("endpoints", 0));
 }

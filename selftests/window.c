@@ -500,17 +500,18 @@ TEST_F(window, needs_no_ptrace_rights_across_containers)
 TEST_F(window, hundred_thousand_come_and_go)
 {
 	static char *windows[100000];
+	const long nr = scaled(100000);
 
 	set_file("/proc/sys/vm/max_map_count", "200000");
 	DO(self->peer, share_new, 1000 * PAGE, 1, RW);
-	for (int i = 0; i < 100000; i++) {
+	for (int i = 0; i < nr; i++) {
 		windows[i] = xrma_attach(ctx, &board->key, i % 1000 * PAGE, PAGE, RW | UNCACHED);
 		ASSERT_NE(NULL, windows[i]);
 	}
-	EXPECT_EQ(100000, objects("windows"));
-	for (int i = 0; i < 100000; i += 997)
+	EXPECT_EQ(nr, objects("windows"));
+	for (int i = 0; i < nr; i += 997)
 		EXPECT_EQ(0, differs_at(windows[i], PAGE, 1, i % 1000 * PAGE));
-	for (int i = 0; i < 100000; i++)
+	for (int i = 0; i < nr; i++)
 		ASSERT_OK(xrma_detach(ctx, windows[i]));
 	EXPECT_EQ(0, objects("windows"));
 }
