@@ -279,10 +279,15 @@ TEST_F(fault, of_verbs_out_of_band)
 	EXPECT_TRUE(survives_verbs());
 }
 
-/* New workers inherit this from kthreadd. */
+/*
+ * New workers inherit the mark from kthreadd. The caches that packets come from are
+ * left out: Soft-RoCE reports a read as done if it cannot allocate part of the reply.
+ */
 static void mark_workers(const char *on)
 {
 	must(!shell("for pid in 2 $(cat /proc/2/task/2/children 2>/dev/null || pgrep -P 2); do echo %s 2>&- >/proc/$pid/make-it-fail; done; true",
+		    on));
+	must(!shell("cd /sys/kernel/slab && for cache in kmalloc-cg-* kmalloc-*[0-9] xrma_ep radix_tree_node; do echo %s >$cache/failslab; done",
 		    on));
 }
 
@@ -299,11 +304,12 @@ TEST_F(fault, in_workers)
 	strcpy(options.device, "xt1");
 	set("recall_timeout_ms", "1000");
 	set_file(DEBUG "failslab/task-filter", "Y");
+	set_file(DEBUG "failslab/cache-filter", "Y");
 	set_file(DEBUG "failslab/times", "1000000");
 	mark_workers("1");
 	for (nth = 1; nth <= from_env("XRMA_ROUNDS", 30); nth++) {
 		must(!write_file(DEBUG "failslab/probability", "0") && (whole_life() || errno));
-		must(!write_file(DEBUG "failslab/probability", "3") && (whole_life() || errno));
+		must(!write_file(DEBUG "failslab/probability", "5") && (whole_life() || errno));
 	}
 	must(!write_file(DEBUG "failslab/probability", "0"));
 	mark_workers("0");

@@ -74,7 +74,8 @@ static int xrma_grip_take(struct xrma_grip *grip, const struct xrma_target *targ
 	long ret;
 
 	while (!fatal_signal_pending(current)) {
-		ret = xrma_probe_begin(&grip->probe, space, addr, addr + want.len, !target->nofault);
+		ret = xrma_probe_begin(&grip->probe, space, addr, addr + want.len,
+				       !target->nofault);
 		if (ret)
 			return ret;
 		ret = READ_ONCE(target->region->ended) ?: READ_ONCE(*target->stop) ?:
