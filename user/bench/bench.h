@@ -56,7 +56,7 @@ static inline char *buffer(size_t len, bool huge)
 
 	need(addr != MAP_FAILED);
 	addr += -(uintptr_t)addr % (2 * MIB);
-	need(!madvise(addr, len, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
+	need(addr && !madvise(addr, len, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
 	return memset(addr, 1, len);
 }
 

@@ -98,8 +98,8 @@ static inline bool by_fork(use_fn use)
 	bool right = use(buf, CHANGE_BYTES);
 	pid_t pid = fork();
 
-	while (!pid)
-		pause();
+	if (!pid)
+		_exit(pause());
 	right = right && pid > 0 && use(buf, CHANGE_BYTES);
 	if (pid > 0 && !kill(pid, SIGKILL))
 		waitpid(pid, NULL, 0);

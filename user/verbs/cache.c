@@ -205,6 +205,7 @@ static bool evict(struct xrma_mr_cache *cache)
 	if (cache->idle.newer == &cache->idle)
 		return false;
 	cache->stats.evictions++;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed has left the ring */
 	retire(cache, cache->idle.newer);
 	return true;
 }
