@@ -54,9 +54,10 @@ static inline char *buffer(size_t len, bool huge)
 	char *addr = mmap(NULL, len + 2 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			  -1, 0);
 
-	need(addr != MAP_FAILED);
+	if (addr == MAP_FAILED || !addr)
+		err(1, "mmap");
 	addr += -(uintptr_t)addr % (2 * MIB);
-	need(addr && !madvise(addr, len, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
+	need(!madvise(addr, len, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
 	return memset(addr, 1, len);
 }
 
@@ -86,7 +87,7 @@ static inline double slab_bytes(void)
 	char line[128];
 	FILE *meminfo;
 
-	sleep(2);
+	sleep(1);
 	meminfo = fopen("/proc/meminfo", "r");
 	need(meminfo);
 	while (fgets(line, sizeof(line), meminfo) && strncmp(line, "Slab:", 5) != 0)

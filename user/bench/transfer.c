@@ -4,6 +4,7 @@
  * of the last four, and says what they are.
  *
  *	rdma put|get BYTES COUNT DEPTH		MiB/s, warm, over $XRMA_TEST_ADDR
+ *	spin put|get BYTES COUNT 1		the same, with a wait that never sleeps
  *	local put|get BYTES COUNT 1		the same on a local endpoint
  *	cma put|get BYTES COUNT 1		the same by process_vm_writev or readv
  *	crowd					MiB/s of 8-byte puts, by eight processes
@@ -21,6 +22,7 @@ static struct {
 	bool put;
 	size_t len;
 	size_t depth;
+	unsigned int waiting;
 	char *buf;
 	struct xrma_queue *queue;
 } flow;
@@ -56,7 +58,7 @@ static void by_queue(size_t count)
 			xrma_prep(xrma_queue_next(flow.queue), flow.put ? XRMA_OP_PUT : XRMA_OP_GET,
 				  job.ep, flow.buf, flow.len, &owner->key, 0);
 		nr = xrma_wait(flow.queue, cqes, (unsigned int)(sent - done + 1) / 2, MAX_DEPTH, -1,
-			       0);
+			       flow.waiting);
 		need(nr > 0);
 		for (int i = 0; i < nr; i++)
 			if (xrma_check(job.ctx, &cqes[i]))
@@ -68,10 +70,10 @@ static void by_queue(size_t count)
 static double stream(const char *way, size_t count)
 {
 	void (*move)(size_t count) = !strcmp(way, "cma") ? by_cma :
-				     flow.depth > 1 ? by_queue : by_calls;
+				     flow.depth > 1 || flow.waiting ? by_queue : by_calls;
 
 	start_owner(flow.len, NULL);
-	join_owner(!strcmp(way, "rdma"));
+	join_owner(!strcmp(way, "rdma") || flow.waiting);
 	flow.buf = buffer(flow.len, false);
 	move(flow.depth);
 	meter_start();
@@ -220,6 +222,7 @@ int main(int argc, char **argv)
 			figure = works[i].run();
 	if (argc == 6 && number(argv[5]) - 1 < MAX_DEPTH && number(argv[4])) {
 		flow.put = !strcmp(argv[2], "put");
+		flow.waiting = strcmp(argv[1], "spin") ? 0 : XRMA_ENTER_SPIN;
 		flow.len = number(argv[3]);
 		flow.depth = number(argv[5]);
 		figure = stream(argv[1], number(argv[4]));
