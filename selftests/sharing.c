@@ -215,12 +215,27 @@ static void move_some(struct xrma_queue *queue, char *buf)
 {
 	struct xrma_cqe cqes[8];
 
-	must(!xrma_put(ep, buf, 8, &board->key, 0, 0) &&
-	     !xrma_get(ep, buf, PAGE, &board->key, 0, 0));
 	for (int i = 0; i < 8; i++)
-		xrma_prep(xrma_queue_next(queue), i % 2 ? XRMA_OP_PUT : XRMA_OP_GET, ep, buf, PAGE,
-			  &board->key, 0);
+		xrma_prep(xrma_queue_next(queue), i % 2 ? XRMA_OP_PUT : XRMA_OP_GET, ep, buf,
+			  i < 4 ? 8 : PAGE, &board->key, 0);
 	must(xrma_wait(queue, cqes, 8, 8, -1, 0) == 8);
+	for (int i = 0; i < 8; i++)
+		must(!xrma_check(ctx, &cqes[i]));
+}
+
+/*
+ * A queue keeps as many operations as it has ever had at once, counting those that
+ * a worker has completed and not yet handed back. This takes it to its most.
+ */
+static void fill_the_pool(struct xrma_queue *queue)
+{
+	struct xrma_cqe cqes[16];
+
+	for (int i = 0; i < 16; i++) {
+		xrma_prep(xrma_queue_next(queue), XRMA_OP_RECV, ep, NULL, 0, NULL, 0);
+		must(xrma_submit(queue) == 1);
+	}
+	must(!xrma_cancel(queue, 0) && xrma_wait(queue, cqes, 16, 16, -1, 0) == 16);
 }
 
 /* The device's own packets are not ours. */
@@ -231,15 +246,19 @@ TEST_F(sharing, warm_operation_allocates_nothing)
 
 	ASSERT_EQ(0, join_port());
 	DO(self->peer, share_new, PAGE, 1, RW);
+	fill(buf, PAGE, 1);
+	fill_the_pool(queue);
 	trace_start("kmem:kmalloc kmem:kmem_cache_alloc");
-	/* A worker may hold one of the last round's operations for a moment longer. */
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < 3; i++)
 		move_some(queue, buf);
+	ASSERT_EQ(0, write_file(TRACING "trace_marker", "warm"));
+	for (int i = 0; i < 5; i++)
+		move_some(queue, buf);
+	ASSERT_EQ(0, write_file(TRACING "trace_marker", "done"));
 	EXPECT_TRUE(traced("call_site=xrma_"));
-	ASSERT_EQ(0, shell("echo >" TRACING "trace"));
-	for (int i = 0; i < 5; i++, usleep(50000))
-		move_some(queue, buf);
-	EXPECT_FALSE(traced("call_site=xrma_"));
+	EXPECT_TRUE(traced("mark_write: warm"));
+	EXPECT_EQ(0, shell("! sed -n '/mark_write: warm/,/mark_write: done/p' " TRACING
+			   "trace | grep call_site=xrma_"));
 }
 
 TEST_HARNESS_MAIN
