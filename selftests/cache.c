@@ -388,20 +388,6 @@ static long stream(char *buf, size_t total)
 	return paths;
 }
 
-static long pinned_by(pid_t pid)
-{
-	char path[64], line[128];
-	long kib = -1;
-	FILE *status;
-
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	status = fopen(path, "r");
-	while (fgets(line, sizeof(line), status) && sscanf(line, "VmPin: %ld", &kib) != 1)
-		;
-	fclose(status);
-	return kib * KIB;
-}
-
 /* R6 */
 TEST_F(memlock, much_moves_through_a_small_limit)
 {

@@ -422,6 +422,20 @@ static long read_sysfs(const char *group, const char *name)
 	return read_number(path);
 }
 
+long pinned_by(pid_t pid)
+{
+	char path[64], line[128];
+	long kib = -1;
+	FILE *status;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	status = fopen(path, "r");
+	while (fgets(line, sizeof(line), status) && sscanf(line, "VmPin: %ld", &kib) != 1)
+		;
+	fclose(status);
+	return kib * KIB;
+}
+
 long device_counter(const char *device, const char *name)
 {
 	char group[80];

@@ -108,6 +108,7 @@ int run(struct xrma_cqe *cqe, enum xrma_opcode opcode, const void *buf, size_t l
 	uint64_t offset, unsigned int flags);
 
 long counter(const char *name);
+long pinned_by(pid_t pid);
 long device_counter(const char *device, const char *name);
 long objects(const char *name);
 bool objects_reach(const char *name, long value);

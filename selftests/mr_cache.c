@@ -129,22 +129,10 @@ TEST_F(mr_cache, child_needs_its_own_and_a_hit_makes_no_system_call)
 	EXPECT_TRUE(use(board->bytes, 100));
 }
 
-static long pinned_kib(void)
-{
-	FILE *status = fopen("/proc/self/status", "r");
-	char line[128];
-	long kib = -1;
-
-	while (fgets(line, sizeof(line), status) && sscanf(line, "VmPin: %ld", &kib) != 1)
-		;
-	fclose(status);
-	return kib;
-}
-
 TEST_F(mr_cache, stale_entry_lives_until_its_put_and_an_idle_one_until_the_next_call)
 {
 	char *busy = map_small(64 * KIB), *idle = map_small(64 * KIB);
-	long base = pinned_kib();
+	long base = pinned_by(getpid());
 	struct ibv_mr *old;
 
 	fill(busy, 64 * KIB, 1);
@@ -152,16 +140,16 @@ TEST_F(mr_cache, stale_entry_lives_until_its_put_and_an_idle_one_until_the_next_
 	ASSERT_TRUE(use(idle, 64 * KIB));
 	remap(busy, 64 * KIB, 2);
 	munmap(idle, 64 * KIB);
-	EXPECT_EQ(base + 128, pinned_kib());
+	EXPECT_EQ(base + 128 * KIB, pinned_by(getpid()));
 	EXPECT_EQ(1, stats().entries);
-	EXPECT_EQ(base + 64, pinned_kib());
+	EXPECT_EQ(base + 64 * KIB, pinned_by(getpid()));
 
 	EXPECT_FALSE(loop_carries(&loop, busy, 64 * KIB, old->lkey, false));
 	EXPECT_EQ(0, differs(loop.received->addr, 64 * KIB, 1));
 	EXPECT_TRUE(use(busy, 64 * KIB));
 	EXPECT_FAILS(EBUSY, xrma_mr_cache_destroy(cache));
 	EXPECT_EQ(0, xrma_mr_put(cache, old));
-	EXPECT_EQ(base, pinned_kib());
+	EXPECT_EQ(base, pinned_by(getpid()));
 	EXPECT_FAILS(EINVAL, xrma_mr_put(cache, old));
 }
 
@@ -212,6 +200,7 @@ TEST_F(mr_cache, evicts_at_its_limits_and_when_registering_fails)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct caps[2];
+	rlim_t limit;
 
 	open_cache(3, 0);
 	EXPECT_TRUE(use_many(5));
@@ -225,7 +214,8 @@ TEST_F(mr_cache, evicts_at_its_limits_and_when_registering_fails)
 	must(!syscall(SYS_capget, &header, caps));
 	caps[0].effective &= ~(1 << CAP_IPC_LOCK);
 	must(!syscall(SYS_capset, &header, caps) && (pd = loop_domain()) && loop_open(&loop, pd));
-	must(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit) { (pinned_kib() + 128) * KIB, 8 * MIB }));
+	limit = pinned_by(getpid()) + 128 * KIB;
+	must(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit) { limit, 8 * MIB }));
 	EXPECT_TRUE(use_many(5));
 	EXPECT_EQ(3, stats().evictions);
 	EXPECT_NONE(ENOMEM, xrma_mr_get(cache, pd, map_small(MIB), MIB, 0));
