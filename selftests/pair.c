@@ -75,23 +75,22 @@ TEST_F(pair, by_a_published_address)
 	check(_metadata);
 }
 
-/* Last, since one host pulls its cable. Neither has anything outstanding but a receive. */
+/*
+ * Neither has anything outstanding but a receive. Each drops what comes in, or the
+ * first to give up would be heard doing so.
+ */
 TEST_F(pair, silence_is_noticed)
 {
 	char byte;
 
 	meet("7474");
 	ASSERT_OK(xrma_notify(ep, 0) || xrma_wait_notify(ep, NULL, -1));
-	if (first()) {
-		/* For the last acknowledgements to leave */
-		sleep(2);
-		defer("tc qdisc del dev xr0 root");
-		ASSERT_EQ(0, shell("tc qdisc add dev xr0 root netem loss 100%%"));
-	}
+	/* For the last acknowledgements to arrive */
+	sleep(2);
+	defer("tc qdisc del dev xr0 ingress");
+	ASSERT_EQ(0, shell("tc qdisc add dev xr0 ingress"));
+	ASSERT_EQ(0, shell("tc filter add dev xr0 ingress matchall action drop"));
 	EXPECT_FAILS(ETIMEDOUT, xrma_recv(ep, &byte, 1, -1));
-	/* The other host must find out for itself too. */
-	if (first())
-		sleep(5);
 }
 
 TEST_HARNESS_MAIN
