@@ -5,12 +5,20 @@
 
 SUITE(lease, must(!start_listening() && !shell("chmod a+rw /dev/infiniband/*")))
 
-/* A write counts as done when a read behind it is. Returns whether both were. */
+/*
+ * A write counts as done when a read behind it is. Returns whether both were. They
+ * are posted together, since siw never completes what a user posts after an error.
+ */
 static long rogue_access(int opcode, long offset, size_t len)
 {
+	struct ibv_sge sges[] = { verbs_sge(rogue, len), verbs_sge(rogue, 1) };
+	struct ibv_send_wr behind = verbs_wr(&sges[1], IBV_WR_RDMA_READ, held.iova, held.rkey);
+	struct ibv_send_wr wr = verbs_wr(&sges[0], opcode, held.iova + offset, held.rkey), *bad;
+
 	memset(rogue->tx, 0xee, len);
-	return verbs_do(rogue, opcode, len, held.iova + offset, held.rkey) &&
-	       verbs_do(rogue, IBV_WR_RDMA_READ, 1, held.iova, held.rkey);
+	wr.next = &behind;
+	return !ibv_post_send(rogue->qp, &wr, &bad) && !verbs_wait(rogue->qp->send_cq).status &&
+	       !verbs_wait(rogue->qp->send_cq).status;
 }
 
 static long rogue_return_after(long ms)

@@ -67,14 +67,25 @@ static inline struct ibv_wc verbs_wait(struct ibv_cq *cq)
 	return wc;
 }
 
+static inline struct ibv_sge verbs_sge(struct verbs *v, size_t len)
+{
+	return (struct ibv_sge) { (uintptr_t)v->tx, len, v->mr->lkey };
+}
+
+static inline struct ibv_send_wr verbs_wr(struct ibv_sge *sge, enum ibv_wr_opcode opcode,
+					  uint64_t addr, uint32_t rkey)
+{
+	return (struct ibv_send_wr) {
+		.sg_list = sge, .num_sge = 1, .opcode = opcode, .wr.rdma = { addr, rkey },
+	};
+}
+
 /* From or to the start of @v->tx. Returns whether it worked. */
 static inline bool verbs_do(struct verbs *v, enum ibv_wr_opcode opcode, size_t len, uint64_t addr,
 			    uint32_t rkey)
 {
-	struct ibv_sge sge = { (uintptr_t)v->tx, len, v->mr->lkey };
-	struct ibv_send_wr *bad, wr = {
-		.sg_list = &sge, .num_sge = 1, .opcode = opcode, .wr.rdma = { addr, rkey },
-	};
+	struct ibv_sge sge = verbs_sge(v, len);
+	struct ibv_send_wr wr = verbs_wr(&sge, opcode, addr, rkey), *bad;
 
 	return !ibv_post_send(v->qp, &wr, &bad) && !verbs_wait(v->qp->send_cq).status;
 }
