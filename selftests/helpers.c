@@ -346,43 +346,31 @@ static void on_fault(int signal)
 	siglongjmp(escape, signal);
 }
 
-/* Returns the byte, or minus the signal. */
-static long touch(char *addr, long byte)
+/* Returns 0, or minus the signal. */
+long guarded_copy(void *to, const void *from, size_t len)
 {
 	long ret;
 
 	signal(SIGBUS, on_fault);
 	signal(SIGSEGV, on_fault);
 	ret = -sigsetjmp(escape, 1);
-	if (!ret && byte >= 0)
-		__atomic_store_n(addr, byte, __ATOMIC_RELAXED);
-	else if (!ret)
-		ret = __atomic_load_n((unsigned char *)addr, __ATOMIC_RELAXED);
+	if (!ret)
+		memcpy(to, from, len);
 	signal(SIGBUS, SIG_DFL);
 	signal(SIGSEGV, SIG_DFL);
 	return ret;
 }
 
-long guarded_copy(void *to, const void *from, size_t len)
-{
-	long ret;
-
-	signal(SIGBUS, on_fault);
-	ret = -sigsetjmp(escape, 1);
-	if (!ret)
-		memcpy(to, from, len);
-	signal(SIGBUS, SIG_DFL);
-	return ret;
-}
-
 long peek(const char *addr)
 {
-	return touch((char *)addr, -1);
+	unsigned char byte;
+
+	return guarded_copy(&byte, addr, 1) ?: byte;
 }
 
 long poke(char *addr, long byte)
 {
-	return touch(addr, byte);
+	return guarded_copy(addr, &(char) { byte }, 1);
 }
 
 int write_file(const char *path, const char *text)
@@ -506,8 +494,10 @@ int shell(const char *format, ...)
 
 bool excuse_traces(const char *cause)
 {
-	return !shell("dmesg | awk '/%s/ { n++ } /Call Trace/ && --n < 0 || /WARNING:|BUG:/ { exit 1 }' && dmesg -C",
-		      cause);
+	const char *bad = "WARNING:|BUG:|Oops|blocked for more|rcu.*stall|refcount_t";
+
+	return !shell("dmesg | awk '/%s/ { n++ } /Call Trace/ && --n < 0 || /%s/ { exit 1 }' && dmesg -C",
+		      cause, bad);
 }
 
 void trace_start(const char *events)
