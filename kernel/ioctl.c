@@ -186,10 +186,37 @@ static struct file *xrma_ioctl_watcher(struct xrma_ctx *ctx, union xrma_args *ar
 	return xrma_watcher_create(ctx->space, ctx->user, &args->watcher);
 }
 
-/* A struct that grows keeps its first size here, as @least. */
+static int xrma_ioctl_enter(struct xrma_queue *queue, union xrma_args *args)
+{
+	return xrma_queue_enter(queue, &args->enter);
+}
+
+static int xrma_ioctl_cancel(struct xrma_queue *queue, union xrma_args *args)
+{
+	return xrma_queue_cancel(queue, &args->cancel);
+}
+
+static int xrma_ioctl_watch(struct xrma_watcher *watcher, union xrma_args *args)
+{
+	return xrma_watch_add(watcher, &args->watch);
+}
+
+static int xrma_ioctl_unwatch(struct xrma_watcher *watcher, union xrma_args *args)
+{
+	return xrma_watch_remove(watcher, args->unwatch.slot, args->unwatch.value);
+}
+
+static int xrma_ioctl_fired(struct xrma_watcher *watcher, union xrma_args *args)
+{
+	return xrma_watch_list_fired(watcher, &args->fired);
+}
+
+/* Each has one of the four functions. A struct that grows keeps its first size, as @least. */
 static const struct xrma_ioctl {
 	int (*run)(struct xrma_ctx *ctx, union xrma_args *args);
 	struct file *(*open)(struct xrma_ctx *ctx, union xrma_args *args, int fd);
+	int (*on_queue)(struct xrma_queue *queue, union xrma_args *args);
+	int (*on_watcher)(struct xrma_watcher *watcher, union xrma_args *args);
 	unsigned int size;
 	unsigned int least;
 } xrma_ioctls[] = {
@@ -219,6 +246,11 @@ static const struct xrma_ioctl {
 	XRMA_IOCTL(DETACH, detach, 24),
 	XRMA_IOCTL(SHUTDOWN, shutdown, 8),
 	XRMA_IOCTL_AS(open, WATCHER, watcher, 16),
+	XRMA_IOCTL_AS(on_queue, ENTER, enter, 16),
+	XRMA_IOCTL_AS(on_queue, CANCEL, cancel, 16),
+	XRMA_IOCTL_AS(on_watcher, WATCH, watch, 32),
+	XRMA_IOCTL_AS(on_watcher, UNWATCH, unwatch, 8),
+	XRMA_IOCTL_AS(on_watcher, FIRED, fired, 264),
 };
 
 static_assert(sizeof(struct xrma_key) == 64);
@@ -227,24 +259,33 @@ static_assert(sizeof(struct xrma_cqe) == 32);
 static_assert(sizeof(struct xrma_extent) == 96);
 static_assert(sizeof(struct xrma_ring) == 128);
 
-static bool xrma_ioctl_is_ours(unsigned int cmd)
+/* An unknown one has no function. */
+static const struct xrma_ioctl *xrma_ioctl_of(unsigned int cmd)
 {
-	return _IOC_TYPE(cmd) == XRMA_IOC_TYPE && _IOC_DIR(cmd) == (_IOC_READ | _IOC_WRITE);
+	static const struct xrma_ioctl unknown;
+	unsigned int nr = _IOC_NR(cmd);
+
+	if (_IOC_TYPE(cmd) != XRMA_IOC_TYPE || _IOC_DIR(cmd) != (_IOC_READ | _IOC_WRITE) ||
+	    nr >= ARRAY_SIZE(xrma_ioctls))
+		return &unknown;
+	return &xrma_ioctls[array_index_nospec(nr, ARRAY_SIZE(xrma_ioctls))];
 }
 
-static int xrma_ioctl_read(union xrma_args *args, unsigned int cmd, unsigned long arg,
-			   unsigned int size, unsigned int least)
+static int xrma_ioctl_read(const struct xrma_ioctl *ioctl, union xrma_args *args,
+			   unsigned int cmd, unsigned long arg)
 {
-	if (_IOC_SIZE(cmd) < least)
+	if (_IOC_SIZE(cmd) < ioctl->least)
 		return -EINVAL;
-	return copy_struct_from_user(args, size, (void __user *)arg, _IOC_SIZE(cmd));
+	return copy_struct_from_user(args, ioctl->size, (void __user *)arg, _IOC_SIZE(cmd));
 }
 
 /* What was made belongs to its file even if its name is lost here. */
-static int xrma_ioctl_write(const union xrma_args *args, unsigned int cmd, unsigned long arg,
-			    unsigned int size)
+static int xrma_ioctl_write(const struct xrma_ioctl *ioctl, const union xrma_args *args,
+			    unsigned int cmd, unsigned long arg)
 {
-	return copy_to_user((void __user *)arg, args, min(_IOC_SIZE(cmd), size)) ? -EFAULT : 0;
+	unsigned int size = min(_IOC_SIZE(cmd), ioctl->size);
+
+	return copy_to_user((void __user *)arg, args, size) ? -EFAULT : 0;
 }
 
 static int xrma_ioctl_open(struct xrma_ctx *ctx, const struct xrma_ioctl *ioctl,
@@ -256,7 +297,7 @@ static int xrma_ioctl_open(struct xrma_ctx *ctx, const struct xrma_ioctl *ioctl,
 	if (fd < 0)
 		return fd;
 	file = ioctl->open(ctx, args, fd);
-	err = IS_ERR(file) ? PTR_ERR(file) : xrma_ioctl_write(args, cmd, arg, ioctl->size);
+	err = IS_ERR(file) ? PTR_ERR(file) : xrma_ioctl_write(ioctl, args, cmd, arg);
 	if (!err) {
 		fd_install(fd, file);
 		return 0;
@@ -269,61 +310,43 @@ static int xrma_ioctl_open(struct xrma_ctx *ctx, const struct xrma_ioctl *ioctl,
 
 long xrma_ctx_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
+	const struct xrma_ioctl *ioctl = xrma_ioctl_of(cmd);
 	struct xrma_ctx *ctx = file->private_data;
-	const struct xrma_ioctl *ioctl;
-	unsigned int nr = _IOC_NR(cmd);
 	union xrma_args args;
 	int err;
 
-	if (!xrma_ioctl_is_ours(cmd) || nr >= ARRAY_SIZE(xrma_ioctls))
+	if (!ioctl->run && !ioctl->open)
 		return -ENOTTY;
-	ioctl = &xrma_ioctls[array_index_nospec(nr, ARRAY_SIZE(xrma_ioctls))];
 	err = xrma_ctx_check(ctx) ?: READ_ONCE(ctx->closed) ? -ESHUTDOWN :
-	      xrma_ioctl_read(&args, cmd, arg, ioctl->size, ioctl->least);
+	      xrma_ioctl_read(ioctl, &args, cmd, arg);
 	if (err)
 		return err;
 	if (ioctl->open)
 		return xrma_ioctl_open(ctx, ioctl, &args, cmd, arg);
-	return ioctl->run(ctx, &args) ?: xrma_ioctl_write(&args, cmd, arg, ioctl->size);
+	return ioctl->run(ctx, &args) ?: xrma_ioctl_write(ioctl, &args, cmd, arg);
 }
 
+/* A queue answers in its ring. */
 long xrma_queue_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
+	const struct xrma_ioctl *ioctl = xrma_ioctl_of(cmd);
 	struct xrma_queue *queue = file->private_data;
-	int err = xrma_ctx_check(queue->ctx);
 	union xrma_args args;
 
-	switch (xrma_ioctl_is_ours(cmd) ? _IOC_NR(cmd) : 0) {
-	case _IOC_NR(XRMA_IOC_ENTER):
-		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.enter), 16) ?:
-		       xrma_queue_enter(queue, &args.enter);
-	case _IOC_NR(XRMA_IOC_CANCEL):
-		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.cancel), 16) ?:
-		       xrma_queue_cancel(queue, &args.cancel);
-	default:
+	if (!ioctl->on_queue)
 		return -ENOTTY;
-	}
+	return xrma_ctx_check(queue->ctx) ?: xrma_ioctl_read(ioctl, &args, cmd, arg) ?:
+	       ioctl->on_queue(queue, &args);
 }
 
 long xrma_watcher_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
+	const struct xrma_ioctl *ioctl = xrma_ioctl_of(cmd);
 	struct xrma_watcher *watcher = file->private_data;
-	int err = xrma_space_check(watcher->space);
 	union xrma_args args;
 
-	switch (xrma_ioctl_is_ours(cmd) ? _IOC_NR(cmd) : 0) {
-	case _IOC_NR(XRMA_IOC_WATCH):
-		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.watch), 32) ?:
-		       xrma_watch_add(watcher, &args.watch) ?:
-		       xrma_ioctl_write(&args, cmd, arg, sizeof(args.watch));
-	case _IOC_NR(XRMA_IOC_UNWATCH):
-		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.unwatch), 8) ?:
-		       xrma_watch_remove(watcher, args.unwatch.slot, args.unwatch.value);
-	case _IOC_NR(XRMA_IOC_FIRED):
-		return err ?: xrma_ioctl_read(&args, cmd, arg, sizeof(args.fired), 264) ?:
-		       xrma_watch_list_fired(watcher, &args.fired) ?:
-		       xrma_ioctl_write(&args, cmd, arg, sizeof(args.fired));
-	default:
+	if (!ioctl->on_watcher)
 		return -ENOTTY;
-	}
+	return xrma_space_check(watcher->space) ?: xrma_ioctl_read(ioctl, &args, cmd, arg) ?:
+	       ioctl->on_watcher(watcher, &args) ?: xrma_ioctl_write(ioctl, &args, cmd, arg);
 }
