@@ -217,11 +217,15 @@ static void xrma_op_job(struct xrma_job *job, bool alive)
 	xrma_runner_flush(&runner);
 }
 
-/* Hands the driving over to a worker. Any spinlock but the user's may be held. */
+/* Hands the driving to a thread that may fault. Any spinlock but the user's may be held. */
 void xrma_op_resume(struct xrma_op *op)
 {
 	struct xrma_ctx *ctx = op->queue->ctx;
 
+	if (cmpxchg(&op->caller, XRMA_CALLER_WAITING, XRMA_CALLER_WANTED) == XRMA_CALLER_WAITING) {
+		complete(&op->wake);
+		return;
+	}
 	op->job.space = ctx->space;
 	op->job.run = xrma_op_job;
 	xrma_job_queue(ctx->user, &op->job);

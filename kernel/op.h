@@ -27,6 +27,13 @@ enum xrma_stage {
 	XRMA_STAGE_TAKEN,	/* a receive reports that it has fetched one */
 };
 
+/* The thread that made a blocking call drives its operation in place of a job. */
+enum xrma_caller {
+	XRMA_CALLER_NONE,
+	XRMA_CALLER_WAITING,
+	XRMA_CALLER_WANTED,	/* it is the driver, and is being woken */
+};
+
 /* One extent of a transfer */
 struct xrma_part {
 	u64 addr;
@@ -73,9 +80,9 @@ struct xrma_runner {
 
 /*
  * One thread at a time drives an operation through its current stage. Until the
- * stage has issued all its work, the operation is being driven, or queued as a
- * job, or parked on exactly one list. Whoever takes it off that list drives it
- * next; and after the stage, whoever ends its last piece of work.
+ * stage has issued all its work, the operation is being driven, or handed to a
+ * job or its caller, or parked on exactly one list. Whoever takes it off that list
+ * drives it next; and after the stage, whoever ends its last piece of work.
  */
 struct xrma_op {
 	struct xrma_queue *queue;
@@ -89,7 +96,8 @@ struct xrma_op {
 		struct xrma_ep *ep;
 		struct xrma_ep *via;		/* @ep, or the rail of it that is in use */
 		struct xrma_event event;
-		struct completion done;		/* instead of the event, without rings */
+		struct completion wake;		/* of its caller, at the end or to drive it */
+		enum xrma_caller caller;
 		unsigned long stages;		/* the lowest bit is the current one */
 		atomic_t pending;		/* the driver, and work under way */
 		int error;			/* the first */

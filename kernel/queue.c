@@ -89,7 +89,7 @@ struct xrma_op *xrma_queue_get_op(struct xrma_queue *queue)
 		return op;
 	memset(&op->state, 0, sizeof(op->state));
 	refcount_set(&op->refs, 1);
-	init_completion(&op->done);
+	init_completion(&op->wake);
 	xrma_queue_get(queue);
 	return op;
 }
@@ -220,7 +220,7 @@ void xrma_queue_complete(struct xrma_op *op)
 	if (queue->ring)
 		xrma_queue_wake(queue);
 	else
-		complete(&op->done);
+		complete(&op->wake);
 	if (op->flush)
 		xrma_op_done(op->flush, op->event.cqe.status);
 	if (op->ep)

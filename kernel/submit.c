@@ -136,20 +136,38 @@ int xrma_queue_enter(struct xrma_queue *queue, const struct xrma_enter_args *arg
 	return err;
 }
 
-static bool xrma_op_over(void *arg)
+static bool xrma_op_woken(void *arg)
 {
 	struct xrma_op *op = arg;
 
-	return READ_ONCE(op->done.done);
+	return READ_ONCE(op->wake.done);
 }
 
 /* A signal interrupts only a wait for a message or a credit, which loses nothing. */
+static int xrma_op_sleep(struct xrma_op *op)
+{
+	if (op->opcode >= XRMA_OP_SEND && op->opcode <= XRMA_OP_WAIT_NOTIFY) {
+		if (!wait_for_completion_interruptible(&op->wake))
+			return 0;
+		xrma_op_give_up(op, -EINTR);
+	}
+	return wait_for_completion_killable(&op->wake);
+}
+
+/* Its caller has been killed, and leaves the rest to jobs. */
+static void xrma_op_abandon(struct xrma_op *op)
+{
+	xrma_op_cancel(op, -EINTR);
+	if (xchg(&op->caller, XRMA_CALLER_NONE) == XRMA_CALLER_WANTED) {
+		wait_for_completion(&op->wake);
+		xrma_op_resume(op);
+	}
+}
+
 int xrma_queue_run(struct xrma_queue *queue, const struct xrma_sqe *sqe, struct xrma_cqe *cqe)
 {
-	struct xrma_runner runner = { .may_fault = true };
 	struct xrma_op *op = xrma_queue_get_op(queue);
 	struct xrma_ep *ep;
-	bool patient;
 	int err;
 
 	if (IS_ERR(op))
@@ -157,21 +175,21 @@ int xrma_queue_run(struct xrma_queue *queue, const struct xrma_sqe *sqe, struct 
 	xrma_count(enters);
 	refcount_inc(&op->refs);
 	xrma_op_prepare(op, sqe);
-	ep = op->ep;
-	patient = op->opcode >= XRMA_OP_SEND && op->opcode <= XRMA_OP_WAIT_NOTIFY;
-	xrma_op_run(op, &runner);
-	/* Not before now: what was posted ahead of a fault must complete meanwhile. */
-	runner.will_poll = ep && runner.link == xrma_ep_link(ep);
-	xrma_runner_flush(&runner);
-	xrma_spin(ep, xrma_setting(spin_us) * NSEC_PER_USEC, xrma_op_over, op);
+	do {
+		struct xrma_runner runner = { .may_fault = true };
 
-	err = patient ? wait_for_completion_interruptible(&op->done) : -EINTR;
-	if (err && patient)
-		xrma_op_give_up(op, -EINTR);
+		ep = op->ep;
+		WRITE_ONCE(op->caller, XRMA_CALLER_WAITING);
+		xrma_op_run(op, &runner);
+		/* Not before now: what was posted ahead of a fault must complete meanwhile. */
+		runner.will_poll = ep && runner.link == xrma_ep_link(ep);
+		xrma_runner_flush(&runner);
+		xrma_spin(ep, xrma_setting(spin_us) * NSEC_PER_USEC, xrma_op_woken, op);
+		err = xrma_op_sleep(op);
+	} while (!err && READ_ONCE(op->caller) == XRMA_CALLER_WANTED);
+
 	if (err)
-		err = wait_for_completion_killable(&op->done);
-	if (err)
-		xrma_op_cancel(op, -EINTR);
+		xrma_op_abandon(op);
 	else
 		*cqe = op->event.cqe;
 	xrma_queue_put_op(op);
