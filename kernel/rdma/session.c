@@ -137,6 +137,10 @@ static void xrma_session_prove(struct xrma_wire_proof *proof, const struct xrma_
 	struct xrma_wire_claim text = { .ep = cpu_to_le32(id), .port = port };
 	u8 key[BLAKE2S_HASH_SIZE];
 
+	if (!xrma_options_have_secret(options)) {
+		memset(proof, 0, sizeof(*proof));
+		return;
+	}
 	memcpy(text.prover, ours ? link->nonce : link->hello.nonce, sizeof(text.prover));
 	memcpy(text.verifier, ours ? link->hello.nonce : link->nonce, sizeof(text.verifier));
 	blake2s(key, options->secret, NULL, sizeof(key), sizeof(options->secret), 0);

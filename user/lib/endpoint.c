@@ -20,8 +20,8 @@ static int compare_handles(const void *left, const void *right)
 	return a->handle < b->handle ? -1 : a->handle > b->handle;
 }
 
-/* Endpoints that a peer made are first seen in an event or a receive. */
-struct xrma_ep *xrma_ep_of(struct xrma_ctx *ctx, uint32_t handle)
+/* A handle that has not just come from the kernel is checked with it. */
+static struct xrma_ep *find_or_add(struct xrma_ctx *ctx, uint32_t handle, bool fresh)
 {
 	struct xrma_ep probe = { handle, ctx }, *ep, **node;
 	struct xrma_ep_info info = { .ep = handle };
@@ -29,7 +29,7 @@ struct xrma_ep *xrma_ep_of(struct xrma_ctx *ctx, uint32_t handle)
 	pthread_mutex_lock(&ctx->lock);
 	node = tfind(&probe, &ctx->eps, compare_handles);
 	ep = node ? *node : NULL;
-	if (!ep && !ioctl(ctx->fd, XRMA_IOC_EP_INFO, &info)) {
+	if (!ep && (fresh || !ioctl(ctx->fd, XRMA_IOC_EP_INFO, &info))) {
 		ep = malloc(sizeof(*ep));
 		if (ep)
 			*ep = probe;
@@ -44,10 +44,16 @@ struct xrma_ep *xrma_ep_of(struct xrma_ctx *ctx, uint32_t handle)
 	return ep;
 }
 
+/* Endpoints that a peer made are first seen in an event or a receive. */
+struct xrma_ep *xrma_ep_of(struct xrma_ctx *ctx, uint32_t handle)
+{
+	return find_or_add(ctx, handle, false);
+}
+
 static struct xrma_ep *adopt(struct xrma_ctx *ctx, uint32_t handle)
 {
 	struct xrma_handle_args args = { .handle = handle };
-	struct xrma_ep *ep = xrma_ep_of(ctx, handle);
+	struct xrma_ep *ep = find_or_add(ctx, handle, true);
 	int err = errno;
 
 	if (!ep)
