@@ -4,6 +4,7 @@
 #include <linux/poll.h>
 #include <linux/sched/clock.h>
 #include <linux/sched/signal.h>
+#include <linux/sched/stat.h>
 #include <linux/vmalloc.h>
 
 #include "compat.h"
@@ -65,21 +66,26 @@ static int xrma_queue_submit(struct xrma_queue *queue, struct xrma_runner *runne
 }
 
 /*
- * Polls the device for a while, which is quicker than its interrupt and a
- * worker. Whatever remains afterwards is left to those.
+ * Polls the device for a while, which is quicker than its interrupt and a worker.
+ * Whatever remains afterwards is left to those. Returns how long it took.
  */
-static void xrma_spin(struct xrma_ep *ep, u64 ns, bool (*done)(void *arg), void *arg)
+static u64 xrma_spin(struct xrma_ep *ep, u64 ns, bool insist, bool (*done)(void *arg), void *arg)
 {
 	struct xrma_link *link = ep ? xrma_ep_link(ep) : NULL;
-	u64 start = local_clock();
+	u64 start = local_clock(), took = 0;
 
-	while (!done(arg) && local_clock() - start < ns && !signal_pending(current)) {
+	while (!done(arg) && took < ns && !signal_pending(current)) {
+		/* All but data comes through a worker, which may be waiting for this CPU. */
+		if (!insist && !(link && xrma_sendq_has_data(link)) && !single_task_running())
+			break;
 		if (!link || !xrma_sendq_poll(link))
 			cpu_relax();
 		cond_resched();
+		took = local_clock() - start;
 	}
 	if (link)
 		xrma_sendq_arm(link);
+	return min(took, ns);
 }
 
 struct xrma_wait {
@@ -109,7 +115,7 @@ static int xrma_queue_wait(struct xrma_queue *queue, const struct xrma_enter_arg
 		spin = wait.nr > 1 ? 0 : min_t(s64, spin, xrma_setting(spin_us) * NSEC_PER_USEC);
 	runner->will_poll = ep && runner->link == xrma_ep_link(ep);
 	xrma_runner_flush(runner);
-	xrma_spin(ep, spin, xrma_wait_over, &wait);
+	spin = xrma_spin(ep, spin, args->flags & XRMA_ENTER_SPIN, xrma_wait_over, &wait);
 	if (ep)
 		xrma_ep_put(ep);
 
@@ -184,7 +190,7 @@ int xrma_queue_run(struct xrma_queue *queue, const struct xrma_sqe *sqe, struct 
 		/* Not before now: what was posted ahead of a fault must complete meanwhile. */
 		runner.will_poll = ep && runner.link == xrma_ep_link(ep);
 		xrma_runner_flush(&runner);
-		xrma_spin(ep, xrma_setting(spin_us) * NSEC_PER_USEC, xrma_op_woken, op);
+		xrma_spin(ep, xrma_setting(spin_us) * NSEC_PER_USEC, false, xrma_op_woken, op);
 		err = xrma_op_sleep(op);
 	} while (!err && READ_ONCE(op->caller) == XRMA_CALLER_WANTED);
 

@@ -17,6 +17,7 @@ bool xrma_rdma_permitted(void);
 
 void xrma_link_tick_all(void);
 bool xrma_sendq_poll(struct xrma_link *link);
+bool xrma_sendq_has_data(const struct xrma_link *link);
 void xrma_sendq_arm(struct xrma_link *link);
 void __xrma_runner_flush(struct xrma_runner *runner);
 

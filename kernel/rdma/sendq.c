@@ -33,8 +33,16 @@ void __xrma_sendq_arm(struct xrma_link *link)
 		xrma_link_kick(link);
 }
 
+bool xrma_sendq_has_data(const struct xrma_link *link)
+{
+	return READ_ONCE(link->sendq.wrs);
+}
+
+/* After polling. The control channel arms for itself, when it needs its buffers back. */
 void xrma_sendq_arm(struct xrma_link *link)
 {
+	if (!xrma_sendq_has_data(link))
+		return;
 	spin_lock(&link->lock);
 	__xrma_sendq_arm(link);
 	spin_unlock(&link->lock);
