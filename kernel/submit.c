@@ -108,7 +108,7 @@ static int xrma_queue_wait(struct xrma_queue *queue, const struct xrma_enter_arg
 	struct xrma_wait wait = { queue, min(args->min_complete, queue->cq_entries) };
 	struct xrma_ep *ep = xrma_ep_find(queue->ctx, READ_ONCE(queue->last_ep));
 	s64 spin = timeout;
-	int err = 0;
+	int err;
 
 	/* One who waits for a batch wants throughput, which polling only takes CPU from. */
 	if (!(args->flags & XRMA_ENTER_SPIN))
@@ -119,7 +119,11 @@ static int xrma_queue_wait(struct xrma_queue *queue, const struct xrma_enter_arg
 	if (ep)
 		xrma_ep_put(ep);
 
-	if (!xrma_wait_over(&wait))
+	if (xrma_wait_over(&wait))
+		err = 0;
+	else if (spin == timeout)
+		err = -ETIME;
+	else
 		err = wait_event_interruptible_hrtimeout(queue->wait, xrma_wait_over(&wait),
 				timeout == KTIME_MAX ? timeout : timeout - spin);
 	xrma_queue_drain_backlog(queue);

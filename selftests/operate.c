@@ -57,11 +57,14 @@ TEST_F(operate, resolve_timeout_bounds_a_stuck_owner)
 
 static long sleeps_in_waits(void)
 {
+	struct xrma_queue *queue = xrma_queue_create(ctx, 1);
 	struct rusage before, after;
+	struct xrma_cqe cqe;
 
+	must(queue);
 	getrusage(RUSAGE_THREAD, &before);
 	for (int i = 0; i < 20; i++)
-		must(xrma_recv(ep, NULL, 0, 10) < 0);
+		must(xrma_wait(queue, &cqe, 1, 1, 5, 0) < 0 && errno == ETIMEDOUT);
 	getrusage(RUSAGE_THREAD, &after);
 	return after.ru_nvcsw - before.ru_nvcsw;
 }
