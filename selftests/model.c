@@ -21,7 +21,7 @@
 #define MOST	(8 * PAGE)
 #define ROUNDS	from_env("XRMA_ROUNDS", 30)
 #define CHANGES	8
-#define USES	64
+#define USES	160
 #define UNMAPPED (-1)
 
 /* Far from where mmap looks, so that nothing else takes a hole */
