@@ -9,7 +9,7 @@
 #include "mm/pages.h"
 #include "rdma/rdma.h"
 
-/* Brings a region's pages in, as a job of its own user, for an operation that a job drives */
+/* Brings a region's pages in, as a job of its own user, for an operation that cannot wait */
 struct xrma_fetch {
 	struct xrma_job job;
 	struct xrma_ep *ep;
@@ -122,6 +122,8 @@ static int xrma_local_access(struct xrma_op *op, struct xrma_region *region, boo
 
 static int xrma_local_move(struct xrma_op *op, struct xrma_runner *runner)
 {
+	/* A receiver has not chosen whose memory it waits for, so it stays open to a cancel. */
+	bool nofault = runner->is_job || xrma_op_is_receive(op);
 	struct xrma_region *region;
 	int err;
 
@@ -138,8 +140,8 @@ static int xrma_local_move(struct xrma_op *op, struct xrma_runner *runner)
 		err = region->space->id != op->ep->peer_space ? -EXDEV :
 		      xrma_region_check(region, op->part->offset, op->part->length,
 					xrma_op_rights(op)) ?:
-		      xrma_local_access(op, region, runner->is_job);
-		if (err == -EAGAIN && runner->is_job)
+		      xrma_local_access(op, region, nofault);
+		if (err == -EAGAIN && nofault)
 			err = xrma_fetch_start(op, region);
 		xrma_region_put(region);
 		if (err)

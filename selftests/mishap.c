@@ -230,6 +230,23 @@ TEST_F(mishap, stuck_sender_takes_none_of_its_receiver_s_workers)
 	EXPECT_EQ(20, xrma_wait(queue, cqes, 20, 20, -1, 0));
 }
 
+/* The message is there first, so the receiver's own thread takes it. */
+TEST_F(mishap, receive_from_a_stuck_sender_can_be_cancelled)
+{
+	struct xrma_queue *queue = xrma_queue_create(ctx, 1);
+	struct xrma_cqe cqe;
+
+	ASSERT_EQ(0, start_listening());
+	ASSERT_EQ(1, DO(self->peer, send_stuck, 1));
+	ASSERT_EQ(0, take_peer());
+	xrma_prep(xrma_queue_next(queue), XRMA_OP_RECV, ep, map_small(LENGTH), LENGTH, NULL, 0);
+	ASSERT_EQ(1, xrma_submit(queue));
+	ASSERT_EQ(1, DO(self->peer, await_fault));
+	ASSERT_OK(xrma_cancel(queue, 0));
+	ASSERT_EQ(1, xrma_wait(queue, &cqe, 1, 1, -1, 0));
+	EXPECT_EQ(-ECANCELED, cqe.status);
+}
+
 static long leave_a_child(void)
 {
 	pid_t pid = fork();
