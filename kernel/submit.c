@@ -81,7 +81,7 @@ static u64 xrma_spin(struct xrma_ep *ep, u64 ns, bool insist, bool (*done)(void 
 		if (!link || !xrma_sendq_poll(link))
 			cpu_relax();
 		cond_resched();
-		took = local_clock() - start;
+		took = max_t(s64, local_clock() - start, 0);	/* CPUs' clocks may differ */
 	}
 	if (link)
 		xrma_sendq_arm(link);
