@@ -75,7 +75,7 @@ static u64 xrma_spin(struct xrma_ep *ep, u64 ns, bool insist, bool (*done)(void 
 	u64 start = local_clock(), took = 0;
 
 	while (!done(arg) && took < ns && !signal_pending(current)) {
-		/* All but data comes through a worker, which may be waiting for this CPU. */
+		/* All but data comes from another task, which may be waiting for this CPU. */
 		if (!insist && !(link && xrma_sendq_has_data(link)) && !single_task_running())
 			break;
 		if (!link || !xrma_sendq_poll(link))

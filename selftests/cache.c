@@ -37,7 +37,6 @@ TEST_F(cache, warm_puts_touch_nothing_but_the_wire)
 	EXPECT_EQ(0, DO(self->peer, differs, theirs, 8 * KIB, 1000));
 }
 
-/* R1 */
 TEST_F(cache, remap_on_either_side_costs_one_miss)
 {
 	const size_t len = 256 * KIB;
@@ -62,7 +61,6 @@ TEST_F(cache, remap_on_either_side_costs_one_miss)
 	EXPECT_EQ(0, differs(ours, len, 50));
 }
 
-/* R2 */
 TEST_F(cache, follows_the_heap_down_and_up)
 {
 	char *top;
@@ -79,7 +77,6 @@ TEST_F(cache, follows_the_heap_down_and_up)
 	}
 }
 
-/* R3 */
 TEST_F(cache, tail_is_discarded_while_the_head_is_in_flight)
 {
 	char *theirs = (char *)DO(self->peer, share_new, 2 * MIB, 0, RW),
@@ -104,7 +101,6 @@ TEST_F(cache, tail_is_discarded_while_the_head_is_in_flight)
 	}
 }
 
-/* R5 */
 TEST_F(cache, half_a_page_then_fork)
 {
 	char *theirs = (char *)DO(self->peer, share_new, PAGE, 1, RW), *ours = map_small(PAGE);
@@ -144,7 +140,6 @@ TEST_F(cache, follows_a_first_write)
 	EXPECT_EQ(0, DO(self->peer, differs, theirs, PAGE, 2));
 }
 
-/* R8 */
 TEST_F(cache, odd_ranges_cross_huge_pages)
 {
 	void *(*maps[])(size_t) = { map_huge, map_hugetlb };
@@ -388,7 +383,6 @@ static long stream(char *buf, size_t total)
 	return paths;
 }
 
-/* R6 */
 TEST_F(memlock, much_moves_through_a_small_limit)
 {
 	const size_t total = scaled(256 * MIB);
@@ -418,7 +412,6 @@ TEST_F(memlock, much_moves_through_a_small_limit)
 	EXPECT_GE(4 * MIB, pinned_by(self->peer->pid));
 }
 
-/* R7 */
 TEST_F(memlock, nothing_to_evict_means_a_copy_or_an_error)
 {
 	struct actor *sides[] = { client, self->peer };

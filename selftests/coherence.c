@@ -54,7 +54,6 @@ static void stamp(char *buf, long generation)
 		*(long *)(buf + i) = generation;
 }
 
-/* L1 */
 TEST_F(coherence, readers_never_see_replaced_pages)
 {
 	struct actor *readers[] = { self->peer, actor_start() };
@@ -104,7 +103,6 @@ static long swapped(pid_t pid)
 	return !shell("grep -Eq '^VmSwap:\\s+[1-9]' /proc/%d/status", pid);
 }
 
-/* L2 */
 TEST_F(coherence, follows_swap_compaction_and_collapse)
 {
 	char *buf = (char *)DO(self->peer, share_new, 4 * SIZE, 1, RW);
@@ -149,7 +147,6 @@ static void *share_fd(int fd)
 	return addr;
 }
 
-/* L2 */
 TEST_F(coherence, follows_a_third_process)
 {
 	int fd = memfd_create("shared", 0);
@@ -212,7 +209,6 @@ static long fork_and_write(void)
 	return wrong;
 }
 
-/* L4 */
 TEST_F(coherence, mutual_attachers_fork_and_write)
 {
 	share_mine(0);
@@ -252,7 +248,7 @@ static long share_mine_lingering(int side)
 	return 0;
 }
 
-/* L5. The end of the test checks that the counts return to zero. */
+/* The end of the test checks that the counts return to zero. */
 TEST_F(coherence, mutual_attachers_are_killed)
 {
 	for (int round = 0; round < scaled(30); round++) {
@@ -294,7 +290,6 @@ static long attach_many(void)
 	return 0;
 }
 
-/* L6 */
 TEST_F(coherence, proc_reader_drops_the_last_reference)
 {
 	char *buf = (char *)DO(self->peer, share_new, SIZE, 1, RW);
@@ -316,7 +311,6 @@ TEST_F(coherence, proc_reader_drops_the_last_reference)
 	}
 }
 
-/* L7 */
 TEST_F(coherence, touched_pages_linger)
 {
 	char *buf = (char *)DO(self->peer, share_new, 8 * SIZE, 1, RW | XRMA_EXPORT_LINGER);
@@ -347,7 +341,6 @@ static long count_and_exit(long *word)
 	_exit(0);
 }
 
-/* L7 */
 TEST_F(coherence, poller_outlives_the_owner)
 {
 	for (int round = 0; round < 10; round++) {
@@ -386,7 +379,7 @@ static void *churn_mappings(void *arg)
 	return NULL;
 }
 
-/* L10. The benchmark times it; this shows that the module does no work. */
+/* The benchmark times this; the test shows that the module does no work. */
 TEST_F(coherence, exporting_everything_costs_nothing)
 {
 	long zaps = counter("window_zaps"), invalidations = counter("cache_invalidations");

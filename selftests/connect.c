@@ -160,7 +160,6 @@ TEST_F(connect, huge_buffers_say_how_to_get_them)
 	ASSERT_OK(xrma_free(buf, 1));
 }
 
-/* R9 */
 TEST_F(connect, inline_is_what_the_device_grants)
 {
 	const unsigned int asked[] = { 0, 220, 4096 };
@@ -344,7 +343,7 @@ TEST_F(connect, out_of_band_checks_what_it_is_given)
 	EXPECT_FAILS(ETIMEDOUT, xrma_join(ep, &theirs));
 }
 
-/* R10. The GID table follows the addresses a little later. */
+/* The GID table follows the addresses a little later. */
 TEST_F(connect, gid_follows_the_route)
 {
 	unsigned int before = 0;
@@ -370,7 +369,6 @@ TEST_F(connect, gid_follows_the_route)
 	}
 }
 
-/* R11 */
 TEST_F(connect, one_key_works_on_every_device)
 {
 	char *theirs = (char *)DO(self->peer, share_new, MIB, 0, RW), *ours = map_small(MIB);

@@ -202,7 +202,7 @@ static long send_stuck(int nr)
 	return xrma_submit(queue);
 }
 
-/* Receives that wait are carried on by workers, which nothing can kill. */
+/* Queued receives that wait are carried on by workers, which nothing can kill. */
 TEST_F(mishap, stuck_sender_takes_none_of_its_receiver_s_workers)
 {
 	struct xrma_queue *queue = xrma_queue_create(ctx, 32);

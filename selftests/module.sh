@@ -35,7 +35,6 @@ example_converts_a_verbs_program()
 	done
 }
 
-# L12
 absence_is_explained()
 {
 	local output

@@ -142,7 +142,6 @@ static long hear_all(int nr)
 	return heard;
 }
 
-/* R12 */
 TEST_F(sharing, all_to_all_at_once_needs_few_queue_pairs)
 {
 	struct actor *ranks[16];
@@ -171,7 +170,6 @@ static long open_many(int nr)
 	return get_page();
 }
 
-/* R13 */
 TEST_F(sharing, thousands_of_endpoints_go_with_their_process)
 {
 	struct actor *client = actor_start();

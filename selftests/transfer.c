@@ -95,7 +95,6 @@ TEST_F(transfer, bad_input_has_its_own_errno)
 	EXPECT_FAILS(EFAULT, xrma_put(ep, ours + MIB, 8, &key, 0, 0));
 }
 
-/* R4 */
 TEST_F(transfer, one_failure_leaves_the_others_alone)
 {
 	struct xrma_queue *queue = xrma_queue_create(ctx, 64);
@@ -539,7 +538,6 @@ static void *share_repeated(size_t len)
 	return buf;
 }
 
-/* L11 */
 TEST_F(local, moves_more_than_two_gibibytes)
 {
 	const size_t len = 67 * 31 * MIB;

@@ -129,7 +129,6 @@ static long break_then_check(char *buf)
 	return buf[0] || buf[PAGE] != 7;
 }
 
-/* L3 */
 TEST_F(window, read_only_source_takes_no_write)
 {
 	void *(*maps[])(size_t) = { map_small, map_huge, map_hugetlb };
@@ -399,7 +398,6 @@ static void *share_everything(void)
 	return __builtin_frame_address(0);
 }
 
-/* L8 */
 TEST_F(window, padded_attach_spans_holes)
 {
 	char *buf = (char *)DO(self->peer, map_small, 8 * MIB), *window;
@@ -496,7 +494,7 @@ TEST_F(window, needs_no_ptrace_rights_across_containers)
 	EXPECT_EQ(0, DO(other, contained, 1002, attach_and_check, MIB, 5));
 }
 
-/* L9. The benchmark shows that the cost is flat. */
+/* The benchmark shows that the cost is flat. */
 TEST_F(window, hundred_thousand_come_and_go)
 {
 	static char *windows[100000];

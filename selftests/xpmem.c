@@ -157,7 +157,7 @@ static long hide_device(void)
 	return !xrma_open(NULL) && errno == ENOENT && strstr(xrma_error(), "modprobe xrma");
 }
 
-/* L12; module.sh does it with the module really unloaded. */
+/* module.sh does it with the module really unloaded. */
 TEST_F(xpmem, says_when_there_is_no_device)
 {
 	EXPECT_EQ(1, DO(user, hide_device));
