@@ -73,6 +73,8 @@ TEST_F(watch, lists_those_that_fired_and_loses_none)
 	uint64_t fired[32];
 	int nr, seen = 0;
 
+	/* Split first, as above: with larger pages, this is no boundary between blocks. */
+	ASSERT_EQ(0, madvise(buf + 1024 * PAGE, 2000 * PAGE, MADV_DONTDUMP));
 	for (int i = 0; i < 3024; i++)
 		watches[i] = watch_on(buf + i * PAGE, 1, i);
 	EXPECT_EQ(0, poll(&ready, 1, 0));
