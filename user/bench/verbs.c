@@ -14,6 +14,7 @@
 #include "work.h"
 
 #define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
+#define CHAINS 4	/* in flight: 4 MiB, as on a link of xrma's */
 
 struct target {
 	uint64_t addr;
@@ -25,10 +26,11 @@ static struct target heard, *offered;
 static struct ibv_mr *heard_mr;
 static char port[8];
 static bool spin;
+static unsigned int send_depth = 2;
 
 static struct rdma_cm_id *create(bool passive)
 {
-	struct ibv_qp_init_attr attr = { .cap = { 2 * DEPTH, 2, 1, 1, sizeof(heard) } };
+	struct ibv_qp_init_attr attr = { .cap = { send_depth, 2, 1, 1, sizeof(heard) } };
 	struct rdma_addrinfo *info, hints = {
 		.ai_flags = passive ? RAI_PASSIVE : 0, .ai_port_space = RDMA_PS_TCP,
 	};
@@ -126,7 +128,7 @@ static void __attribute__((noreturn)) serve(const char *work, size_t len)
 	}
 }
 
-/* Two chains are in flight, with a completion for each. */
+/* Each chain has one completion. */
 static double scatter(char *buf)
 {
 	struct ibv_mr *mr = enrol(buf, SCATTERED * BLOCK);
@@ -147,11 +149,12 @@ static double scatter(char *buf)
 			};
 		}
 		need(!ibv_post_send(id->qp, wrs, &bad));
-		if (first)
+		if (first / DEPTH >= CHAINS - 1)
 			complete(true);
 	}
 	tell(mr);
-	complete(true);
+	for (int i = 1; i < CHAINS; i++)
+		complete(true);
 	return now_us() - start;
 }
 
@@ -232,6 +235,8 @@ int main(int argc, char **argv)
 		if (strcmp(argv[1], works[i].name) != 0)
 			continue;
 		spin = !strcmp(argv[2], "spin");
+		if (works[i].run == scatter)
+			send_depth = CHAINS * DEPTH;
 		pid = start_peer();
 		if (!pid)
 			serve(argv[1], works[i].theirs);
