@@ -202,10 +202,10 @@ static void change(struct model *m, uint64_t *dice, bool real)
 	}
 }
 
-/* Returns 0, or ENXIO for a fault. */
+/* Returns 0, or ENXIO for a fault. The first byte goes first: memcpy() may begin at the end. */
 static int by_window(char *to, const char *from, size_t len)
 {
-	return guarded_copy(to, from, len) == -SIGBUS ? ENXIO : 0;
+	return (guarded_copy(to, from, 1) ?: guarded_copy(to, from, len)) == -SIGBUS ? ENXIO : 0;
 }
 
 /* Through an endpoint, or beyond those through the window. Returns an errno. */
@@ -283,27 +283,37 @@ static void use(struct model *m, uint64_t *dice, bool real)
 	}
 }
 
-/* Waits for the other, and takes its key. Returns whether either wants to stop. */
+static void swap(void *note, size_t len)
+{
+	verify(!xrma_send(me.eps[0], note, len));
+	verify(xrma_recv(me.eps[0], note, len, -1) == len);
+}
+
+/* Waits for the other. Returns whether either wants to stop. */
 static bool meet(bool stop)
 {
-	struct {
-		struct xrma_key key;
-		bool stop;
-	} note = { me.ours, stop };
+	bool theirs = stop;
 
-	verify(!xrma_send(me.eps[0], &note, sizeof(note)));
-	verify(xrma_recv(me.eps[0], &note, sizeof(note), -1) == sizeof(note));
-	if (me.theirs.id && me.theirs.id != note.key.id)
+	swap(&theirs, sizeof(theirs));
+	return stop || theirs;
+}
+
+/* Waits for the other and takes its key, which is good until they next meet. */
+static void swap_keys(void)
+{
+	struct xrma_key key = me.ours;
+
+	swap(&key, sizeof(key));
+	if (me.theirs.id && me.theirs.id != key.id)
 		for (int way = 0; way < (me.window ? 3 : 1); way++, me.checked++)
 			verify(move(way, false, HUGE, 1) == (way < 2 ? EKEYREVOKED : ENXIO));
-	if (me.nr_eps > 1 && (me.theirs.id != note.key.id || me.round % 16 == 0)) {
+	if (me.nr_eps > 1 && (me.theirs.id != key.id || me.round % 16 == 0)) {
 		verify(!me.window || !xrma_detach(ctx, me.window));
-		me.window = xrma_attach(ctx, &note.key, 0, ARENA,
+		me.window = xrma_attach(ctx, &key, 0, ARENA,
 					RW | (me.round % 32 ? XRMA_ATTACH_UNCACHED : 0));
 		verify(me.window);
 	}
-	me.theirs = note.key;
-	return stop || note.stop;
+	me.theirs = key;
 }
 
 /* Reading a page brings it in, so the rest of the arena is left alone most of the time. */
@@ -327,7 +337,7 @@ static bool play_round(bool stop)
 	}
 	for (int i = 0; i < CHANGES; i++)
 		change(theirs, &other, false);
-	meet(false);
+	swap_keys();
 
 	own = dice(me.side, 1);
 	other = dice(!me.side, 1);
@@ -371,6 +381,7 @@ static long play(int side, const char *host, long seed)
 	if (!host)
 		me.eps[1] = pair_up(address(), "7482", 0);
 
+	swap_keys();
 	meet(false);
 	end = now_ms() + 1000 * seconds;
 	for (me.round = 1; !play_round(seconds ? now_ms() > end : me.round >= ROUNDS); me.round++)
