@@ -45,19 +45,24 @@ TEST_F(pair, through_the_cm)
 	check(_metadata);
 }
 
-TEST_F(pair, out_of_band)
+static int rejoin_out_of_band(void)
 {
 	struct xrma_address address;
-	struct xrma_ep *prepared;
+	struct xrma_ep *prepared = xrma_prepare(ctx, getenv("XRMA_TEST_PEER"), NULL, &address);
+
+	must(prepared);
+	address = swap_addresses(address);
+	ep = prepared;
+	return xrma_join(ep, &address);
+}
+
+TEST_F(pair, out_of_band)
+{
 	long handshakes;
 
 	meet("7472");
 	handshakes = counter("cm_connects");
-	prepared = xrma_prepare(ctx, getenv("XRMA_TEST_PEER"), NULL, &address);
-	ASSERT_NE(NULL, prepared) TH_LOG("%s", xrma_error());
-	address = swap_addresses(address);
-	ep = prepared;
-	ASSERT_OK(xrma_join(ep, &address));
+	ASSERT_OK(rejoin_out_of_band());
 	EXPECT_EQ(handshakes, counter("cm_connects"));
 	check(_metadata);
 }
@@ -76,20 +81,23 @@ TEST_F(pair, by_a_published_address)
 }
 
 /*
- * Neither has anything outstanding but a receive. Each drops what comes in, or the
- * first to give up would be heard doing so.
+ * Neither has anything outstanding but a receive. The link is made out of band,
+ * since the CM would tell one host that the other has given up.
  */
 TEST_F(pair, silence_is_noticed)
 {
 	char byte;
 
 	meet("7474");
+	ASSERT_OK(rejoin_out_of_band());
 	ASSERT_OK(xrma_notify(ep, 0) || xrma_wait_notify(ep, NULL, -1));
-	/* For the last acknowledgements to arrive */
-	sleep(2);
-	defer("tc qdisc del dev xr0 ingress");
-	ASSERT_EQ(0, shell("tc qdisc add dev xr0 ingress"));
-	ASSERT_EQ(0, shell("tc filter add dev xr0 ingress matchall action drop"));
+	if (first()) {
+		/* For the last acknowledgements to arrive, so that it takes a probe */
+		sleep(2);
+		defer("tc qdisc del dev xr0 ingress");
+		ASSERT_EQ(0, shell("tc qdisc add dev xr0 ingress"));
+		ASSERT_EQ(0, shell("tc filter add dev xr0 ingress matchall action drop"));
+	}
 	EXPECT_FAILS(ETIMEDOUT, xrma_recv(ep, &byte, 1, -1));
 }
 
