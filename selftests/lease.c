@@ -5,10 +5,7 @@
 
 SUITE(lease, must(!start_listening() && !shell("chmod a+rw /dev/infiniband/*")))
 
-/*
- * A write counts as done when a read behind it is. Returns whether both were. They
- * are posted together, since siw never completes what a user posts after an error.
- */
+/* A write counts as done when a read behind it is. Returns whether both were. */
 static long rogue_access(int opcode, long offset, size_t len)
 {
 	struct ibv_sge sges[] = { verbs_sge(rogue, len), verbs_sge(rogue, 1) };
@@ -17,8 +14,7 @@ static long rogue_access(int opcode, long offset, size_t len)
 
 	memset(rogue->tx, 0xee, len);
 	wr.next = &behind;
-	return !ibv_post_send(rogue->qp, &wr, &bad) && !verbs_wait(rogue->qp->send_cq).status &&
-	       !verbs_wait(rogue->qp->send_cq).status;
+	return !ibv_post_send(rogue->qp, &wr, &bad) && verbs_sent(rogue) && verbs_sent(rogue);
 }
 
 static long rogue_return_after(long ms)

@@ -58,13 +58,36 @@ static inline struct verbs *verbs_connect(const void *data, size_t len)
 	return rdma_connect(v->id, &params) ? NULL : v;
 }
 
-static inline struct ibv_wc verbs_wait(struct ibv_cq *cq)
+static inline bool verbs_broken(struct verbs *v)
 {
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	must(!ibv_query_qp(v->qp, &attr, IBV_QP_STATE, &init));
+	return attr.qp_state == IBV_QPS_ERR;
+}
+
+/* A lost completion is to be told from a hang of the module, which ends in the timeout. */
+static inline long verbs_deadline(void)
+{
+	return now_ms() + TEST_SECONDS * 1000 / 2;
+}
+
+/* Whether the oldest send worked. siw does not flush what a user posts after an error. */
+static inline bool verbs_sent(struct verbs *v)
+{
+	long deadline = verbs_deadline();
+	bool broken = false;
 	struct ibv_wc wc;
 
-	while (!ibv_poll_cq(cq, 1, &wc))
+	while (!ibv_poll_cq(v->qp->send_cq, 1, &wc)) {
+		if (broken)
+			return false;
+		must(now_ms() < deadline);
+		broken = verbs_broken(v);
 		usleep(200);
-	return wc;
+	}
+	return !wc.status;
 }
 
 static inline struct ibv_sge verbs_sge(struct verbs *v, size_t len)
@@ -87,14 +110,19 @@ static inline bool verbs_do(struct verbs *v, enum ibv_wr_opcode opcode, size_t l
 	struct ibv_sge sge = verbs_sge(v, len);
 	struct ibv_send_wr wr = verbs_wr(&sge, opcode, addr, rkey), *bad;
 
-	return !ibv_post_send(v->qp, &wr, &bad) && !verbs_wait(v->qp->send_cq).status;
+	return !ibv_post_send(v->qp, &wr, &bad) && verbs_sent(v);
 }
 
 /* Returns the length, or -1 once the connection has gone. */
 static inline long verbs_recv(struct verbs *v, void *buf)
 {
-	struct ibv_wc wc = verbs_wait(v->qp->recv_cq);
+	long deadline = verbs_deadline();
+	struct ibv_wc wc;
 
+	while (!ibv_poll_cq(v->qp->recv_cq, 1, &wc)) {
+		must(now_ms() < deadline);
+		usleep(200);
+	}
 	if (wc.status)
 		return -1;
 	memcpy(buf, v->rx[wc.wr_id], wc.byte_len);
