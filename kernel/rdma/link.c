@@ -152,9 +152,13 @@ static int xrma_link_probe(struct xrma_link *link)
 	if (link->iwarp) {
 		if (!READ_ONCE(link->pinging)) {
 			link->pinging = true;
+			link->pinged = jiffies;
 			xrma_channel_queue(link, &link->ping);
 			xrma_link_kick(link);
 		}
+		/* This host may have stalled, and so have asked late. */
+		if (time_before(jiffies, link->pinged + xrma_link_patience()))
+			return 0;
 		return time_after(jiffies, READ_ONCE(link->heard) + XRMA_PROBE_AFTER +
 					   xrma_link_patience()) ? -ETIMEDOUT : 0;
 	}

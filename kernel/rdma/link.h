@@ -180,6 +180,7 @@ struct xrma_link {
 	bool used;
 	unsigned long idle_since;
 	unsigned long heard;
+	unsigned long pinged;
 	bool pinging;
 	struct xrma_call ping;
 
