@@ -207,11 +207,16 @@ bool xrma_receive_some(struct xrma_link *link)
 void xrma_receive_work(struct work_struct *work)
 {
 	struct xrma_link *link = container_of(work, struct xrma_link, recv_work);
+	bool more;
 
 	if (READ_ONCE(link->stopped))
 		return;
-	if (xrma_receive_some(link) ||
-	    (!link->channel.deaf &&
-	     ib_req_notify_cq(link->recv_cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0))
+	more = xrma_receive_some(link);
+	if (!more && !link->channel.deaf) {
+		/* siw's report of missed events can overlook one. Its poll takes a lock. */
+		ib_req_notify_cq(link->recv_cq, IB_CQ_NEXT_COMP);
+		more = xrma_receive_some(link);
+	}
+	if (more)
 		queue_work(link->plain ? xrma_wq : xrma_poll_wq, work);
 }
