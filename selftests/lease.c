@@ -116,10 +116,10 @@ TEST_F(lease, rkey_gives_the_region_and_its_rights_alone)
 
 		ASSERT_EQ(0, share(buf + 100, 200, i < 2 ? RW : XRMA_READ));
 		enlist(actor, 200, XRMA_WIRE_MAY_READ);
-		EXPECT_EQ(XRMA_WIRE_OUT_OF_RANGE,
+		ASSERT_EQ(XRMA_WIRE_OUT_OF_RANGE,
 			  DO(actor, rogue_resolve, 0, 201, XRMA_WIRE_MAY_READ));
 		ASSERT_EQ(0, DO(actor, rogue_resolve, 0, 200, XRMA_WIRE_MAY_READ));
-		EXPECT_EQ(1, DO(actor, rogue_access, IBV_WR_RDMA_READ, 0, 200));
+		ASSERT_EQ(1, DO(actor, rogue_access, IBV_WR_RDMA_READ, 0, 200));
 		EXPECT_EQ(0, DO(actor, rogue_access, IBV_WR_RDMA_WRITE, ((int []){ -1, 200, 0 })[i],
 				1));
 		actor_kill(actor);
