@@ -1,15 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-m := xrma.o
 
-xrma-y := $(addprefix kernel/, main.o setting.o counter.o user.o context.o ioctl.o \
-	queue.o submit.o decode.o op.o options.o endpoint.o connect.o listener.o \
-	local.o message.o)
-xrma-y += $(addprefix kernel/mm/, space.o region.o pages.o cache.o copy.o window.o \
-	fault.o linger.o watch.o shrinker.o)
-xrma-y += $(addprefix kernel/rdma/, device.o dma.o route.o link.o qp.o cm.o oob.o \
-	sendq.o channel.o receive.o codec.o session.o post.o serve.o lease.o import.o \
-	transfer.o emulate.o plain.o rail.o inject.o)
-xrma-y += $(addprefix kernel/netlink/, family.o dump.o event.o)
+xrma-y := kernel/main.o
+xrma-y += $(addprefix kernel/api/, counter.o device.o ioctl.o ring.o setting.o \
+	watcher.o)
+xrma-y += $(addprefix kernel/api/netlink/, dump.o event.o family.o viewer.o)
+xrma-y += $(addprefix kernel/local/, copy.o transport.o)
+xrma-y += $(addprefix kernel/rdma/, client.o transport.o)
+xrma-y += $(addprefix kernel/rdma/data/, atomic.o emulate.o message.o transfer.o)
+xrma-y += $(addprefix kernel/rdma/control/, channel.o cm.o codec.o dispatch.o grant.o \
+	handshake.o hello.o import.o keepalive.o lease.o link.o oob.o pin.o plain.o rail.o \
+	railset.o release.o request.o resolve.o session.o share.o throttle.o)
+xrma-y += $(addprefix kernel/rdma/hw/, buffer.o device.o dma.o inject.o mr.o mr_pool.o \
+	neighbour.o path.o qp.o quirk.o recvq.o route.o sendq.o sendq_data.o usage.o \
+	workqueue.o)
+xrma-y += $(addprefix kernel/core/, address.o connect.o context.o decode.o endpoint.o \
+	handle.o inbox.o listener.o match.o message.o monitor.o op.o options.o queue.o quota.o \
+	send.o tenant.o transport.o wait.o)
+xrma-y += $(addprefix kernel/mm/, atomics.o cache.o chunk.o copy.o fate.o fault.o \
+	linger.o pagein.o pages.o pagetable.o pinned.o range.o region.o shrinker.o snapshot.o \
+	space.o watch.o window.o)
+xrma-y += $(addprefix kernel/base/, counter.o failure.o setting.o user.o)
 
 # Only a kernel that is built for testing has these two.
 ifeq ($(CONFIG_KUNIT),y)
@@ -17,7 +28,23 @@ xrma-y += $(addprefix kernel/tests/, cache.o codec.o)
 endif
 GCOV_PROFILE := y
 
-ccflags-y := -I$(src)/include -I$(src)/kernel
+ccflags-y := -I$(src)/include -I$(src)/kernel -I$(obj)
+
+# kernel/probes.c finds out what this kernel has. Only its errors count, each at its own line.
+probe_flags := -fsyntax-only -Wno-error -Werror=implicit-function-declaration \
+	$(if $(CONFIG_CC_IS_CLANG),-ferror-limit=0,-ftrack-macro-expansion=0)
+# No header says whether a symbol is exported. Headers without Module.symvers pass.
+probe_flags += $(foreach symbol,__crypto_memneq int_active_memcg mmput_async, \
+	$(shell grep -qsw $(symbol) $(objtree)/Module.symvers || test $$? = 2 || \
+		echo -DUNEXPORTED_$(symbol)))
+filechk_probes = { LC_ALL=C $(CC) $(c_flags) $(probe_flags) $< 2>&1 && echo status 0 || \
+	echo status 1; } | awk -f $(src)/kernel/probes.awk $< -
+
+$(obj)/xrma_probes.h: $(src)/kernel/probes.c FORCE
+	$(call filechk,probes)
+
+$(addprefix $(obj)/,$(xrma-y)): $(obj)/xrma_probes.h
+clean-files := xrma_probes.h
 
 # A vendor's ib_core: its headers come before the kernel's, and its symbols replace them.
 ifneq ($(OFA_DIR),)

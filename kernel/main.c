@@ -1,31 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* xrma: cross-process and remote memory access. See Documentation/design.md. */
-#include <linux/miscdevice.h>
 #include <linux/module.h>
 
-#include "endpoint.h"
+#include "api/device.h"
+#include "api/netlink/family.h"
+#include "core/endpoint.h"
+#include "local/local.h"
 #include "mm/cache.h"
 #include "mm/window.h"
-#include "netlink/netlink.h"
 #include "rdma/rdma.h"
 
 #define CREATE_TRACE_POINTS
-#include "trace.h"
-
-static const struct attribute_group *xrma_groups[] = {
-	&xrma_setting_group,
-	&xrma_counter_group,
-	&xrma_object_group,
-	NULL
-};
-
-static struct miscdevice xrma_misc = {
-	.minor = MISC_DYNAMIC_MINOR,
-	.name = "xrma",
-	.fops = &xrma_ctx_fops,
-	.groups = xrma_groups,
-	.mode = 0666,
-};
+#include "base/trace.h"
 
 static int __init xrma_init(void)
 {
@@ -37,40 +23,38 @@ static int __init xrma_init(void)
 	err = xrma_region_init();
 	if (err)
 		return err;
-	err = xrma_window_init();
+	err = xrma_cache_init();
 	if (err)
 		goto exit_region;
+	err = xrma_window_init();
+	if (err)
+		goto exit_cache;
 	err = xrma_ep_init();
 	if (err)
 		goto exit_window;
 	err = xrma_user_init();
 	if (err)
 		goto exit_ep;
+	xrma_local_init();
 	err = xrma_rdma_init();
 	if (err)
 		goto exit_user;
-	err = xrma_shrinker_init();
-	if (err)
-		goto exit_rdma;
 	err = xrma_netlink_init();
 	if (err)
-		goto exit_shrinker;
-	err = misc_register(&xrma_misc);
+		goto exit_rdma;
+	err = xrma_dev_init();
 	if (err)
 		goto exit_netlink;
-	err = xrma_devices_init(&xrma_misc.this_device->kobj);
+	err = xrma_rdma_register_client(xrma_dev_kobj());
 	if (err)
-		goto deregister;
-	/* A file that was opened before this would outlive a failure. */
-	smp_store_release(&xrma_loaded, true);
+		goto exit_dev;
+	xrma_dev_enable();
 	return 0;
 
-deregister:
-	misc_deregister(&xrma_misc);
+exit_dev:
+	xrma_dev_exit();
 exit_netlink:
 	xrma_netlink_exit();
-exit_shrinker:
-	xrma_shrinker_exit();
 exit_rdma:
 	xrma_rdma_exit();
 exit_user:
@@ -79,6 +63,8 @@ exit_ep:
 	xrma_ep_exit();
 exit_window:
 	xrma_window_exit();
+exit_cache:
+	xrma_cache_exit();
 exit_region:
 	xrma_region_exit();
 	return err;
@@ -86,15 +72,15 @@ exit_region:
 
 static void __exit xrma_exit(void)
 {
-	xrma_devices_exit();
-	misc_deregister(&xrma_misc);
+	xrma_rdma_unregister_client();
+	xrma_dev_exit();
 	xrma_netlink_exit();
-	xrma_shrinker_exit();
 	xrma_rdma_exit();
 	xrma_user_exit();
 	mmu_notifier_synchronize();
 	xrma_ep_exit();
 	xrma_window_exit();
+	xrma_cache_exit();
 	xrma_region_exit();
 }
 

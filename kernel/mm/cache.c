@@ -8,25 +8,65 @@
  * leaves the other half for those that are on their way out.
  */
 #include <linux/capability.h>
+#include <linux/hash.h>
+#include <linux/memcontrol.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "../trace.h"
-#include "../user.h"
-#include "cache.h"
+#include "base/compat.h"
+#include "base/trace.h"
+#include "base/user.h"
+#include "mm/cache.h"
+#include "mm/pinned.h"
+#include "mm/shrinker.h"
 
-/* How far the hand looks for an entry that has not been hit, before it takes any */
+/* An eviction passes over this many entries that have been hit, and then takes any. */
 #define XRMA_CACHE_SCAN 64
 
-atomic_long_t xrma_cache_evictable;
+/* An entry of the eviction history holds a page number above this many bits of @comebacks. */
+#define XRMA_COMEBACK_BITS 3
+#define XRMA_MAX_COMEBACKS 4
 
-static struct xrma_reg *xrma_reg_of(struct xrma_span *span)
+/* A small access pins at least this fraction of the budget, so that MRs do not run out first. */
+#define XRMA_AROUND_FRACTION 4096
+
+static struct kmem_cache *xrma_reg_slab;
+
+/* Returns the live registration that holds @addr, or NULL. */
+static struct xrma_reg *xrma_cache_at(struct xrma_space *space, unsigned long addr)
 {
+	struct xrma_span *span = xrma_span_at(&space->cache.index, 0, addr);
+
 	return span ? container_of(span, struct xrma_reg, span) : NULL;
 }
 
-/* The owner's, even if the caller is a worker or another process */
-static u64 xrma_cache_limit(struct xrma_space *space)
+/* Returns the first live registration that ends after @addr, or NULL. */
+static struct xrma_reg *xrma_cache_next(struct xrma_space *space, unsigned long addr)
+{
+	struct xrma_span *span = xrma_span_from(&space->cache.index, 0, addr);
+
+	return span ? container_of(span, struct xrma_reg, span) : NULL;
+}
+
+/* A module can ask the security modules about a capability only for the current credentials. */
+static bool xrma_task_may_lock_any(struct task_struct *task)
+{
+	const struct cred *cred, *own;
+	bool capable;
+
+	if (task == current)
+		return ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK);
+	cred = get_task_cred(task);
+	own = override_creds(cred);
+	capable = ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK);
+	revert_creds(own);
+	put_cred(cred);
+	return capable;
+}
+
+/* Returns the owner's limit on pinned bytes, even to a worker or another process. */
+u64 xrma_cache_limit(struct xrma_space *space)
 {
 	struct task_struct *task;
 	u64 limit = 0;
@@ -39,9 +79,10 @@ static u64 xrma_cache_limit(struct xrma_space *space)
 	else if (task && READ_ONCE(task->self_exec_id) != space->exec_id)
 		task = NULL;
 	spin_unlock(&space->lock);
-	if (task)
-		limit = has_capability_noaudit(task, CAP_IPC_LOCK) ?
-			U64_MAX : task_rlimit(task, RLIMIT_MEMLOCK);
+	if (task && xrma_task_may_lock_any(task))
+		limit = U64_MAX;
+	else if (task)
+		limit = task_rlimit(task, RLIMIT_MEMLOCK);
 	rcu_read_unlock();
 	return limit;
 }
@@ -51,7 +92,7 @@ static u64 xrma_cache_budget(struct xrma_space *space)
 	return min_t(u64, xrma_cache_limit(space) / 2, xrma_setting(cache_max_bytes));
 }
 
-/* What one step of a transfer may take, so that it does not evict the last one */
+/* Returns the bytes that one step of a transfer may pin without evicting the step before. */
 u64 xrma_cache_share(struct xrma_space *space)
 {
 	return rounddown_pow_of_two(max_t(u64, xrma_cache_budget(space) / 4, PAGE_SIZE));
@@ -63,12 +104,43 @@ void xrma_cache_uncharge(struct xrma_space *space, unsigned long bytes)
 	xrma_object_add(pinned_bytes, -bytes);
 }
 
+/* The owner's memory cgroup is charged, so that its pressure is what shrinks the entry. */
+static struct xrma_reg *xrma_reg_alloc(struct xrma_space *space, unsigned long nr)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(space->mm);
+	struct mem_cgroup *old = set_active_memcg(memcg);
+	struct page **pages;
+	struct xrma_reg *reg;
+
+	pages = kvmalloc_array(nr, sizeof(*pages), GFP_KERNEL_ACCOUNT);
+	reg = kmem_cache_alloc_lru(xrma_reg_slab, &xrma_shrinker_lru, GFP_KERNEL | __GFP_ZERO);
+	set_active_memcg(old);
+	mem_cgroup_put(memcg);
+	if (!reg || !pages) {
+		if (reg)
+			kmem_cache_free(xrma_reg_slab, reg);
+		kvfree(pages);
+		return NULL;
+	}
+	reg->pages = pages;
+	INIT_LIST_HEAD(&reg->lru);
+	INIT_LIST_HEAD(&reg->shrinker_lru);
+	INIT_LIST_HEAD(&reg->holders);
+	return reg;
+}
+
+static void xrma_reg_free_rcu(struct rcu_head *rcu)
+{
+	kmem_cache_free(xrma_reg_slab, container_of(rcu, struct xrma_reg, rcu));
+}
+
 static void xrma_reg_unpin(struct work_struct *work)
 {
 	struct xrma_reg *reg = container_of(work, struct xrma_reg, work);
 	struct xrma_space *space = reg->space;
 	struct xrma_reg_map *map;
 
+	WARN_ON_ONCE(reg->live || !list_empty(&reg->holders));
 	while ((map = reg->maps)) {
 		reg->maps = map->next;
 		map->release(map);
@@ -76,10 +148,10 @@ static void xrma_reg_unpin(struct work_struct *work)
 	unpin_user_pages_dirty_lock(reg->pages, xrma_reg_size(reg) >> PAGE_SHIFT, reg->writable);
 	xrma_cache_uncharge(space, xrma_reg_size(reg));
 	kvfree(reg->pages);
-	kfree_rcu(reg, rcu);
+	call_rcu(&reg->rcu, xrma_reg_free_rcu);
 
 	spin_lock(&space->lock);
-	space->cache.leaving--;
+	space->cache.nr_retired--;
 	space->cache.unpins++;
 	spin_unlock(&space->lock);
 	wake_up_all(&space->wait);
@@ -95,36 +167,40 @@ void xrma_reg_put(struct xrma_reg *reg)
 	queue_work(xrma_wq, &reg->work);
 }
 
-/* Puts @reg on the LRU list or takes it off, as it should be now. */
-static void xrma_reg_file(struct xrma_reg *reg)
+/* A registration belongs on the LRU list while it is live and not exempt. */
+static void xrma_reg_update_lru(struct xrma_reg *reg)
 {
 	struct xrma_cache *cache = &reg->space->cache;
 	bool evictable = reg->live &&
-		!interval_tree_iter_first(&cache->keeps, reg->span.start, reg->span.end - 1);
+		!interval_tree_iter_first(&cache->exempt, reg->span.start, reg->span.end - 1);
 
 	lockdep_assert_held(&reg->space->lock);
 	if (evictable && list_empty(&reg->lru)) {
 		list_add_tail(&reg->lru, &cache->lru);
 		cache->bytes += xrma_reg_size(reg);
 		cache->entries++;
-		atomic_long_inc(&xrma_cache_evictable);
+		xrma_shrinker_add(reg);
 	} else if (!evictable && !list_empty(&reg->lru)) {
 		list_del_init(&reg->lru);
 		cache->bytes -= xrma_reg_size(reg);
 		cache->entries--;
-		atomic_long_dec(&xrma_cache_evictable);
+		xrma_shrinker_remove(reg);
 	}
 }
 
+/* Takes @reg out of the cache and recalls its holders. The last user unpins it. */
 static void xrma_reg_retire(struct xrma_reg *reg)
 {
 	struct xrma_space *space = reg->space;
 	struct xrma_reg_holder *holder, *next;
 
+	lockdep_assert_held(&space->lock);
+	if (WARN_ON_ONCE(!reg->live))
+		return;
 	WRITE_ONCE(reg->live, false);
 	rb_erase(&reg->span.node, &space->cache.index);
-	xrma_reg_file(reg);
-	space->cache.leaving++;
+	xrma_reg_update_lru(reg);
+	space->cache.nr_retired++;
 	list_for_each_entry_safe(holder, next, &reg->holders, list) {
 		list_del_init(&holder->list);
 		holder->recall(holder);
@@ -144,6 +220,7 @@ static void xrma_reg_invalidate(struct xrma_range *range, unsigned long start, u
 		xrma_count(cache_invalidations);
 		trace_xrma_cache_invalidate(reg->space->id, reg->span.start, reg->span.end);
 		xrma_reg_retire(reg);
+		xrma_pinned_lost(reg->space, reg->span.start, reg->span.end);
 	}
 	spin_unlock(&reg->space->lock);
 }
@@ -153,13 +230,77 @@ static void xrma_reg_release(struct xrma_range *range)
 	xrma_reg_put(container_of(range, struct xrma_reg, range));
 }
 
+static struct xrma_reg *xrma_reg_of_range(struct xrma_range *range)
+{
+	return container_of(range, struct xrma_reg, range);
+}
+
 static const struct xrma_range_ops xrma_reg_ops = {
 	.invalidate = xrma_reg_invalidate,
 	.release = xrma_reg_release,
+	.reg = xrma_reg_of_range,
 };
+
+/* Returns whether @reg is only cached: it is neither leased nor part of a pinned export. */
+bool xrma_reg_is_idle(struct xrma_reg *reg)
+{
+	bool idle;
+
+	spin_lock(&reg->space->lock);
+	idle = !list_empty(&reg->lru) && list_empty(&reg->holders);
+	spin_unlock(&reg->space->lock);
+	return idle;
+}
+
+static u32 *xrma_cache_history(struct xrma_cache *cache, unsigned long page)
+{
+	return &cache->evicted[hash_long(PFN_DOWN(page), XRMA_CACHE_HISTORY_BITS)];
+}
+
+/*
+ * The owner cannot see a peer's use of a lease, which is one-sided. It does see the peer come
+ * back for a lease that was evicted while in use, and so it remembers evictions for a while.
+ */
+static void xrma_cache_remember(struct xrma_cache *cache, const struct xrma_reg *reg)
+{
+	u32 comebacks = min(reg->comebacks + 1, XRMA_MAX_COMEBACKS);
+
+	*xrma_cache_history(cache, reg->wanted) =
+		PFN_DOWN(reg->wanted) << XRMA_COMEBACK_BITS | comebacks;
+}
+
+/* An entry that comes back stays twice as long as the time before. */
+static void xrma_cache_note_comeback(struct xrma_cache *cache, struct xrma_reg *reg)
+{
+	u32 tag = PFN_DOWN(reg->wanted) << XRMA_COMEBACK_BITS;
+	u32 *entry = xrma_cache_history(cache, reg->wanted);
+	u32 comebacks = *entry ^ tag;
+
+	if (!comebacks || comebacks > XRMA_MAX_COMEBACKS)
+		return;
+	reg->comebacks = comebacks;
+	reg->passes = BIT(comebacks);
+	*entry = 0;
+}
+
+/* The clock passes @reg. Returns whether it has become old enough to be evicted. */
+bool xrma_reg_age(struct xrma_reg *reg)
+{
+	u8 passes = READ_ONCE(reg->passes);
+
+	if (READ_ONCE(reg->used)) {
+		WRITE_ONCE(reg->used, false);
+		return false;
+	}
+	if (passes)
+		WRITE_ONCE(reg->passes, passes - 1);
+	return !passes;
+}
 
 static void xrma_reg_evict(struct xrma_reg *reg)
 {
+	if (!list_empty(&reg->holders))
+		xrma_cache_remember(&reg->space->cache, reg);
 	xrma_count(cache_evictions);
 	trace_xrma_cache_evict(reg->space->id, reg->span.start, reg->span.end);
 	xrma_reg_retire(reg);
@@ -177,39 +318,28 @@ static bool xrma_cache_evict(struct xrma_space *space)
 		return false;
 	for (i = 0; i < XRMA_CACHE_SCAN; i++) {
 		reg = list_first_entry(lru, struct xrma_reg, lru);
-		if (!READ_ONCE(reg->used))
+		if (xrma_reg_age(reg))
 			break;
-		WRITE_ONCE(reg->used, false);
 		list_rotate_left(lru);
 	}
 	xrma_reg_evict(reg);
 	return true;
 }
 
-/* Moves the hand over @nr entries, and returns how many of them were idle and have gone. */
-unsigned long xrma_cache_shrink(struct xrma_space *space, unsigned long nr)
+/* Returns false if @reg has already left the cache, or has become exempt. */
+bool xrma_reg_try_evict(struct xrma_reg *reg)
 {
-	struct list_head *lru = &space->cache.lru;
-	unsigned long freed = 0;
+	bool evictable;
 
-	spin_lock(&space->lock);
-	for (nr = min(nr, space->cache.entries); nr && !list_empty(lru); nr--) {
-		struct xrma_reg *reg = list_first_entry(lru, struct xrma_reg, lru);
-
-		if (READ_ONCE(reg->used)) {
-			WRITE_ONCE(reg->used, false);
-			list_rotate_left(lru);
-		} else {
-			xrma_reg_evict(reg);
-			freed++;
-		}
-	}
-	spin_unlock(&space->lock);
-	xrma_count_add(cache_shrunk, freed);
-	return freed;
+	spin_lock(&reg->space->lock);
+	evictable = !list_empty(&reg->lru);
+	if (evictable)
+		xrma_reg_evict(reg);
+	spin_unlock(&reg->space->lock);
+	return evictable;
 }
 
-/* Makes room for one more entry of @bytes, or for none. */
+/* Evicts until the cache is within its limits, with room for an entry of @bytes if not 0. */
 static void xrma_cache_make_room(struct xrma_space *space, unsigned long bytes)
 {
 	struct xrma_cache *cache = &space->cache;
@@ -259,7 +389,7 @@ int xrma_cache_charge(struct xrma_space *space, unsigned long bytes, bool wait)
 
 	for (;;) {
 		unsigned long unpins = READ_ONCE(cache->unpins);
-		bool hope;
+		bool will_unpin;
 		long left;
 
 		if (xrma_cache_try_charge(space, bytes))
@@ -268,37 +398,41 @@ int xrma_cache_charge(struct xrma_space *space, unsigned long bytes, bool wait)
 			return -XRMA_EMEMLOCK;
 
 		spin_lock(&space->lock);
-		hope = cache->unpins != unpins || cache->leaving || xrma_cache_evict(space);
+		will_unpin = cache->unpins != unpins || cache->nr_retired;
+		if (!will_unpin)
+			will_unpin = xrma_cache_evict(space);
 		spin_unlock(&space->lock);
-		if (!hope)
+		if (!will_unpin)
 			return -XRMA_EMEMLOCK;
 		left = wait_event_killable_timeout(space->wait, READ_ONCE(cache->unpins) != unpins,
 						   2 * xrma_setting_jiffies(recall_timeout_ms));
-		if (left <= 0)
-			return left ? -EINTR : -XRMA_EMEMLOCK;
+		if (left < 0)
+			return -EINTR;
+		if (!left)
+			return -XRMA_EMEMLOCK;
 	}
 }
 
-/* The first registration that ends after @addr, with a reference. This is no hit. */
+/* Returns the first registration that ends after @addr, with a reference, for a listing. */
 struct xrma_reg *xrma_cache_from(struct xrma_space *space, unsigned long addr)
 {
 	struct xrma_reg *reg;
 
 	spin_lock(&space->lock);
-	reg = xrma_reg_of(xrma_span_from(&space->cache.index, 0, addr));
+	reg = xrma_cache_next(space, addr);
 	if (reg)
 		refcount_inc(&reg->refs);
 	spin_unlock(&space->lock);
 	return reg;
 }
 
-/* Takes no lock. The result may stop being live at any time after. */
+/* Looks @addr up without a lock, so the result may stop being live at any time. */
 struct xrma_reg *xrma_cache_find(struct xrma_space *space, unsigned long addr, bool write)
 {
 	struct xrma_reg *reg;
 
 	rcu_read_lock();
-	reg = xrma_reg_of(xrma_span_at(&space->cache.index, 0, addr));
+	reg = xrma_cache_at(space, addr);
 	if (reg && READ_ONCE(reg->live) && reg->writable >= write &&
 	    refcount_inc_not_zero(&reg->refs)) {
 		if (!READ_ONCE(reg->used))
@@ -314,8 +448,8 @@ struct xrma_reg *xrma_cache_find(struct xrma_space *space, unsigned long addr, b
  * A neighbour is merged by pinning its pages again with the new ones. It must be
  * no larger than they are, so each page is pinned a logarithmic number of times.
  */
-static bool xrma_cache_absorb(struct xrma_reg *reg, unsigned long *start, unsigned long *end,
-			      bool write, unsigned long most)
+static bool xrma_cache_merge(struct xrma_reg *reg, unsigned long *start, unsigned long *end,
+			     bool write, unsigned long most)
 {
 	if (!reg || reg->writable != write || list_empty(&reg->lru) ||
 	    refcount_read(&reg->refs) > 1 || xrma_reg_size(reg) > *end - *start ||
@@ -335,11 +469,11 @@ static void xrma_cache_clip(struct xrma_space *space, unsigned long addr, unsign
 	unsigned long pos = *start;
 	struct xrma_reg *reg;
 
-	while ((reg = xrma_reg_of(xrma_span_from(&space->cache.index, 0, pos))) &&
+	while ((reg = xrma_cache_next(space, pos)) &&
 	       reg->span.start < *end) {
 		pos = reg->span.end;
 		if (reg->span.start <= addr && addr < pos)
-			xrma_reg_retire(reg);		/* it is read-only */
+			xrma_reg_retire(reg);		/* It is read-only, or it had been a hit. */
 		else if (reg->writable < write)
 			continue;
 		else if (pos <= addr)
@@ -354,26 +488,30 @@ static struct xrma_reg *xrma_cache_plan(struct xrma_space *space, unsigned long 
 					unsigned long *start, unsigned long *end,
 					unsigned long merge_up_to)
 {
-	struct rb_root *index = &space->cache.index;
 	struct xrma_reg *reg;
+	bool merged;
 
 	spin_lock(&space->lock);
 	reg = xrma_cache_find(space, addr, write);
 	if (!reg) {
 		xrma_cache_clip(space, addr, start, end, write);
-		while (xrma_cache_absorb(xrma_reg_of(xrma_span_at(index, 0, *start - 1)),
-					 start, end, write, merge_up_to) ||
-		       xrma_cache_absorb(xrma_reg_of(xrma_span_at(index, 0, *end)),
-					 start, end, write, merge_up_to))
-			;
+		do {
+			merged = xrma_cache_merge(xrma_cache_at(space, *start - 1), start, end,
+						  write, merge_up_to);
+			if (!merged)
+				merged = xrma_cache_merge(xrma_cache_at(space, *end), start, end,
+							  write, merge_up_to);
+		} while (merged);
 	}
 	spin_unlock(&space->lock);
 	return reg;
 }
 
 static int xrma_cache_insert(struct xrma_space *space, struct xrma_reg *reg,
-			     const struct xrma_probe *probe)
+			     const struct xrma_snapshot *snapshot)
 {
+	/* The steps of a long transfer come back too, but must not push each other out. */
+	bool small = xrma_reg_size(reg) <= xrma_cache_share(space) / 4;
 	struct xrma_cache *cache = &space->cache;
 	struct xrma_reg *old;
 	int err = 0;
@@ -381,10 +519,10 @@ static int xrma_cache_insert(struct xrma_space *space, struct xrma_reg *reg,
 	spin_lock(&space->lock);
 	if (!space->contexts)
 		err = -EOWNERDEAD;
-	else if (probe->stale)
+	else if (snapshot->stale)
 		err = -EAGAIN;
-	/* Read-only pins make way; another thread's equal ones win. */
-	while (!err && (old = xrma_reg_of(xrma_span_from(&cache->index, 0, reg->span.start))) &&
+	/* A writable pin replaces a read-only one. Otherwise the earlier pin stays. */
+	while (!err && (old = xrma_cache_next(space, reg->span.start)) &&
 	       old->span.start < reg->span.end) {
 		if (old->writable < reg->writable)
 			xrma_reg_retire(old);
@@ -395,8 +533,10 @@ static int xrma_cache_insert(struct xrma_space *space, struct xrma_reg *reg,
 		refcount_set(&reg->refs, 2);
 		reg->space = xrma_space_get(space);
 		reg->live = true;
+		if (small)
+			xrma_cache_note_comeback(cache, reg);
 		xrma_range_add(space, &reg->range, &xrma_reg_ops, reg->span.start, reg->span.end);
-		xrma_reg_file(reg);
+		xrma_reg_update_lru(reg);
 		xrma_span_insert(&cache->index, &reg->span);
 		xrma_object_add(registrations, 1);
 	}
@@ -414,7 +554,7 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 {
 	unsigned long nr = (end - start) >> PAGE_SHIFT;
 	bool write = flags & XRMA_CACHE_WRITE;
-	struct xrma_probe probe;
+	struct xrma_snapshot snapshot;
 	struct xrma_reg *reg;
 	long got = 0;
 	int err;
@@ -425,22 +565,22 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 		return ERR_PTR(err);
 
 	err = -ENOMEM;
-	reg = kzalloc(sizeof(*reg), GFP_KERNEL_ACCOUNT);
+	reg = xrma_reg_alloc(space, nr);
 	if (!reg)
 		goto uncharge;
-	reg->pages = kvmalloc_array(nr, sizeof(struct page *), GFP_KERNEL_ACCOUNT);
-	if (!reg->pages)
-		goto free;
-	err = xrma_probe_begin(&probe, space, start, end, true);
+	err = xrma_snapshot_begin(&snapshot, space, start, end, true);
 	if (err)
 		goto free;
 
-	got = present_only ? xrma_pages_pin_present(space->mm, start, nr, write, reg->pages) :
-			     xrma_pages_pin(space->mm, start, nr, write, reg->pages);
+	if (present_only)
+		got = xrma_pages_pin_present(space->mm, start, nr, write, reg->pages);
+	else
+		got = xrma_pages_pin(space->mm, start, nr, write, reg->pages);
 	if (got < 0) {
-		/* The error may be a merged neighbour's, or a passing one. */
-		err = start < need || (got == -XRMA_EUNPINNABLE && READ_ONCE(probe.stale)) ?
-		      -EAGAIN : got;
+		err = got;
+		/* The error may be a merged neighbour's, or that of a passing migration. */
+		if (start < need || (got == -XRMA_EUNPINNABLE && READ_ONCE(snapshot.stale)))
+			err = -EAGAIN;
 		got = 0;
 	} else if (start + (got << PAGE_SHIFT) <= need) {
 		err = -EAGAIN;
@@ -449,11 +589,11 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 		reg->span.end = start + (got << PAGE_SHIFT);
 		reg->writable = write;
 		reg->page_size = xrma_pages_size(reg->pages, got);
-		INIT_LIST_HEAD(&reg->lru);
-		INIT_LIST_HEAD(&reg->holders);
-		err = xrma_cache_insert(space, reg, &probe);
+		reg->cow = !write && xrma_pages_may_cow(space->mm, start, got, reg->pages);
+		reg->wanted = need & PAGE_MASK;
+		err = xrma_cache_insert(space, reg, &snapshot);
 	}
-	xrma_probe_end(&probe);
+	xrma_snapshot_end(&snapshot);
 	if (!err) {
 		xrma_cache_uncharge(space, (nr - got) << PAGE_SHIFT);
 		xrma_count(pins);
@@ -464,22 +604,67 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 	unpin_user_pages(reg->pages, got);
 free:
 	kvfree(reg->pages);
-	kfree(reg);
+	kmem_cache_free(xrma_reg_slab, reg);
 uncharge:
 	xrma_cache_uncharge(space, end - start);
 	return ERR_PTR(err);
 }
 
-/* Saves a peer that makes small accesses from resolving a page at a time. */
+/* A miss in a pinned export pins a whole block of it, as the export itself would. */
+static struct xrma_reg *xrma_cache_pin_block(struct xrma_space *space,
+					     const struct xrma_want *want, unsigned long most)
+{
+	unsigned long size = min_t(u64, most, XRMA_BLOCK_SIZE), page = want->addr & PAGE_MASK;
+	unsigned long start = ALIGN_DOWN(page, size), end = start + size;
+	unsigned int flags = want->flags;
+	bool write = flags & XRMA_CACHE_WRITE;
+	struct xrma_reg *reg;
+
+	if (flags & XRMA_CACHE_EXACT || !xrma_pinned_clip(space, want->addr, &start, &end, &write))
+		return NULL;
+	if (write)
+		flags |= XRMA_CACHE_WRITE;
+	reg = xrma_cache_plan(space, page, write, &start, &end, 0);
+	if (!reg)
+		reg = xrma_cache_pin(space, start, end, page, flags, false);
+	return IS_ERR(reg) ? NULL : reg;
+}
+
+/*
+ * Returns how much to pin around a small access at @addr. Nobody has asked for those pages, so
+ * they get a quarter of the room that is free, and entries shrink as the cache fills. An access
+ * that continues from an entry is likely to go on, and gets twice that entry's size.
+ */
+static unsigned long xrma_cache_around_size(struct xrma_space *space, unsigned long addr)
+{
+	u64 budget = xrma_cache_budget(space), size = budget / XRMA_AROUND_FRACTION;
+	struct xrma_reg *before;
+
+	spin_lock(&space->lock);
+	if (space->cache.bytes < budget)
+		size = max(size, (budget - space->cache.bytes) / 4);
+	before = xrma_cache_at(space, (addr & PAGE_MASK) - 1);
+	if (before)
+		size = max_t(u64, size, 2 * xrma_reg_size(before));
+	spin_unlock(&space->lock);
+	return min_t(u64, size, xrma_setting(pin_around_bytes));
+}
+
+/* Pins the present pages around a small access, so that a peer need not ask for each. */
 static struct xrma_reg *xrma_cache_pin_around(struct xrma_space *space,
 					      const struct xrma_want *want, unsigned long most)
 {
-	unsigned long size = min_t(u64, xrma_setting(pin_around_bytes), most), start, end;
+	unsigned long size, start, end;
 	struct xrma_reg *reg;
 
-	if (!want->ceiling || size <= PAGE_SIZE || want->len >= size)
+	if (!want->ceiling)
+		return NULL;
+	size = min(xrma_cache_around_size(space, want->addr), most);
+	if (size < 2 * PAGE_SIZE)
 		return NULL;
 	size = rounddown_pow_of_two(size);
+	if (want->len >= size)
+		return NULL;
 	start = max(ALIGN_DOWN(want->addr, size), want->floor & PAGE_MASK);
 	end = min(ALIGN_DOWN(want->addr, size) + size, PAGE_ALIGN(want->ceiling));
 	reg = xrma_cache_plan(space, want->addr, want->flags & XRMA_CACHE_WRITE, &start, &end, 0);
@@ -517,6 +702,9 @@ struct xrma_reg *xrma_cache_get(struct xrma_space *space, const struct xrma_want
 		return ERR_PTR(err);
 
 	most = min_t(u64, xrma_cache_share(space), XRMA_REG_MAX);
+	reg = xrma_cache_pin_block(space, want, most);
+	if (reg)
+		return reg;
 	reg = xrma_cache_pin_around(space, want, most);
 	if (reg)
 		return reg;
@@ -527,8 +715,10 @@ struct xrma_reg *xrma_cache_get(struct xrma_space *space, const struct xrma_want
 	for (;;) {
 		start = page;
 		/* A short buffer gets one entry, wherever it lies. */
-		end = last - page <= most ? last :
-		      ALIGN_DOWN(page, min_t(u64, most, XRMA_BLOCK_SIZE)) + most;
+		if (last - page <= most)
+			end = last;
+		else
+			end = ALIGN_DOWN(page, min_t(u64, most, XRMA_BLOCK_SIZE)) + most;
 		reg = xrma_cache_plan(space, page, write, &start, &end, most);
 		if (!reg)
 			reg = xrma_cache_pin(space, start, end, page, want->flags, false);
@@ -544,55 +734,36 @@ struct xrma_reg *xrma_cache_get(struct xrma_space *space, const struct xrma_want
 	}
 }
 
-static void xrma_cache_refile(struct xrma_space *space, const struct interval_tree_node *keep)
+/* The exempt ranges have changed within [start, end). This may drop the lock for a moment. */
+void xrma_cache_update_lru(struct xrma_space *space, unsigned long start, unsigned long end)
 {
-	unsigned long pos = keep->start;
 	struct xrma_reg *reg;
 
-	while ((reg = xrma_reg_of(xrma_span_from(&space->cache.index, 0, pos))) &&
-	       reg->span.start <= keep->last) {
-		pos = reg->span.end;
-		xrma_reg_file(reg);
+	lockdep_assert_held(&space->lock);
+	while ((reg = xrma_cache_next(space, start)) && reg->span.start < end) {
+		start = reg->span.end;
+		xrma_reg_update_lru(reg);
 		cond_resched_lock(&space->lock);
 	}
 }
 
-/*
- * Exempts a range of the caller's from eviction, and pins it. Even if that
- * fails, xrma_cache_unkeep() must follow.
- */
-int xrma_cache_keep(struct xrma_space *space, struct interval_tree_node *keep,
-		    unsigned long start, unsigned long len, bool write)
+int __init xrma_cache_init(void)
 {
-	struct xrma_want want = { .addr = start, .flags = write ? XRMA_CACHE_WRITE : 0 };
+	int err;
 
-	keep->start = start;
-	keep->last = start + len - 1;
-	spin_lock(&space->lock);
-	interval_tree_insert(keep, &space->cache.keeps);
-	xrma_cache_refile(space, keep);
-	spin_unlock(&space->lock);
-
-	if (len > xrma_cache_limit(space))
-		return -XRMA_EMEMLOCK;
-	while (want.addr <= keep->last) {
-		struct xrma_reg *reg;
-
-		want.len = keep->last - want.addr + 1;
-		reg = xrma_cache_get(space, &want);
-		if (IS_ERR(reg))
-			return PTR_ERR(reg);
-		want.addr = reg->span.end;
-		xrma_reg_put(reg);
-	}
-	return 0;
+	xrma_reg_slab = KMEM_CACHE(xrma_reg, SLAB_ACCOUNT);
+	if (!xrma_reg_slab)
+		return -ENOMEM;
+	err = xrma_shrinker_init();
+	if (err)
+		kmem_cache_destroy(xrma_reg_slab);
+	return err;
 }
 
-void xrma_cache_unkeep(struct xrma_space *space, struct interval_tree_node *keep)
+/* Every space has gone. */
+void xrma_cache_exit(void)
 {
-	spin_lock(&space->lock);
-	interval_tree_remove(keep, &space->cache.keeps);
-	xrma_cache_refile(space, keep);
-	spin_unlock(&space->lock);
-	xrma_cache_trim(space);
+	xrma_shrinker_exit();
+	rcu_barrier();
+	kmem_cache_destroy(xrma_reg_slab);
 }

@@ -4,20 +4,21 @@
 
 #include <linux/workqueue.h>
 
-#include "pages.h"
-#include "space.h"
+#include "mm/pages.h"
+#include "mm/space.h"
 
-/* The longest registration. Only those of huge pages exceed a block. */
+/* No registration is longer than this, and only one of huge pages exceeds a block. */
 #define XRMA_REG_MAX SZ_16M
 
 /* Flags of xrma_cache_get() */
-#define XRMA_CACHE_WRITE	BIT(0)
-#define XRMA_CACHE_NOWAIT	BIT(1)	/* for others to unpin */
+#define XRMA_CACHE_WRITE	BIT(0)	/* Pin for writing. */
+#define XRMA_CACHE_NOWAIT	BIT(1)	/* At the limit, do not wait for an unpin. */
+#define XRMA_CACHE_EXACT	BIT(2)	/* Pin nothing around what is wanted. */
 
 /**
- * struct xrma_reg_holder - keeps a registration for longer than an operation
- * @list: in the registration, under the space's lock
- * @recall: asks it to let go; called once, with that lock held
+ * struct xrma_reg_holder - something that keeps a registration for longer than an operation
+ * @list: its entry in the registration's list, under the space's lock
+ * @recall: asks it to drop the registration; called once, with the space's lock held
  */
 struct xrma_reg_holder {
 	struct list_head list;
@@ -25,10 +26,10 @@ struct xrma_reg_holder {
 };
 
 /**
- * struct xrma_reg_map - how one device sees a registration
- * @next: the registration's next
- * @owner: the device
- * @release: called before the pages are unpinned
+ * struct xrma_reg_map - the DMA mapping of a registration for one device
+ * @next: the registration's next mapping; constant once it is in the list
+ * @owner: the device, which is only compared here; constant
+ * @release: undoes the mapping; called before the pages are unpinned
  */
 struct xrma_reg_map {
 	struct xrma_reg_map *next;
@@ -37,34 +38,45 @@ struct xrma_reg_map {
 };
 
 /**
- * struct xrma_reg - a run of pinned pages
- * @span: its addresses, in the cache's index while it is live
- * @refs: keeps the pages pinned
- * @writable: pinned for writing
- * @live: the pages are still the ones at @span
- * @used: hit since the eviction hand last passed
- * @page_size: of the smallest folio among @pages
- * @maps: only ever grows
- * @pages: the pages
- * @space: the owner
- * @range: in the space's tree
- * @lru: empty if it is exempt from eviction
- * @holders: who must be recalled when it stops being live
- * @work: unpins
- * @rcu: lookups are lockless
+ * struct xrma_reg - a registration: a run of pinned pages
+ * @span: its addresses, which are constant; in the cache's index while it is live
+ * @refs: the reference count; the pages stay pinned until it is zero
+ * @writable: the pages are pinned for writing; constant
+ * @cow: a store by the owner could replace one of the pages; constant
+ * @live: the pages are still those that are mapped at @span; cleared under the space's lock
+ * @used: it has been hit since the eviction clock last passed it; written without a lock
+ * @comebacks: how often in a row it has been wanted again soon after its eviction; constant
+ * @passes: how many more passes of the clock it survives without a hit; written without a lock
+ * @wanted: the page whose miss made it, by which its eviction is remembered; constant
+ * @page_size: the size of the smallest folio among @pages; constant
+ * @maps: its DMA mappings, in a list that only grows, by cmpxchg()
+ * @pages: the pinned pages; constant
+ * @space: the owner; constant
+ * @range: its entry in the space's tree
+ * @lru: its entry in the LRU list, or empty if it may not be evicted; under the space's
+ *	lock
+ * @shrinker_lru: its entry in the shrinker's list, for as long as it is on the LRU list
+ * @holders: those to recall when it stops being live; under the space's lock
+ * @work: unpins the pages after the last reference has gone
+ * @rcu: delays the freeing, since lookups take no lock
  */
 struct xrma_reg {
 	struct xrma_span span;
 	refcount_t refs;
 	bool writable;
+	bool cow;
 	bool live;
 	bool used;
+	u8 comebacks;
+	u8 passes;
+	unsigned long wanted;
 	unsigned long page_size;
 	struct xrma_reg_map *maps;
 	struct page **pages;
 	struct xrma_space *space;
 	struct xrma_range range;
 	struct list_head lru;
+	struct list_head shrinker_lru;
 	struct list_head holders;
 	union {
 		struct work_struct work;
@@ -74,11 +86,11 @@ struct xrma_reg {
 
 /**
  * struct xrma_want - what a caller needs pinned
- * @addr: this byte at least
- * @len: and as many as can be had from there
- * @floor: present pages from here
- * @ceiling: to here may be pinned too; 0 for none
- * @flags: XRMA_CACHE_*
+ * @addr: the first byte, which the result must cover
+ * @len: the bytes from @addr that the result should cover if it can
+ * @floor: the lowest address at which present pages may be pinned as well
+ * @ceiling: the end of the addresses at which they may, or 0 to pin only what is needed
+ * @flags: XRMA_CACHE_* flags
  */
 struct xrma_want {
 	unsigned long addr;
@@ -88,29 +100,32 @@ struct xrma_want {
 	unsigned int flags;
 };
 
-/* Entries that may be evicted, in all spaces */
-extern atomic_long_t xrma_cache_evictable;
-
 struct xrma_reg *xrma_cache_from(struct xrma_space *space, unsigned long addr);
 struct xrma_reg *xrma_cache_find(struct xrma_space *space, unsigned long addr, bool write);
 struct xrma_reg *xrma_cache_get(struct xrma_space *space, const struct xrma_want *want);
 u64 xrma_cache_share(struct xrma_space *space);
-int xrma_cache_keep(struct xrma_space *space, struct interval_tree_node *keep,
-		    unsigned long start, unsigned long len, bool write);
-void xrma_cache_unkeep(struct xrma_space *space, struct interval_tree_node *keep);
+u64 xrma_cache_limit(struct xrma_space *space);
+void xrma_cache_update_lru(struct xrma_space *space, unsigned long start, unsigned long end);
 void xrma_cache_trim(struct xrma_space *space);
 void xrma_cache_trim_all(void);
-unsigned long xrma_cache_shrink(struct xrma_space *space, unsigned long nr);
 int xrma_cache_charge(struct xrma_space *space, unsigned long bytes, bool wait);
 void xrma_cache_uncharge(struct xrma_space *space, unsigned long bytes);
 void xrma_reg_put(struct xrma_reg *reg);
-
-int xrma_shrinker_init(void);
-void xrma_shrinker_exit(void);
+bool xrma_reg_is_idle(struct xrma_reg *reg);
+bool xrma_reg_age(struct xrma_reg *reg);
+bool xrma_reg_try_evict(struct xrma_reg *reg);
+int xrma_cache_init(void);
+void xrma_cache_exit(void);
 
 static inline unsigned long xrma_reg_size(const struct xrma_reg *reg)
 {
 	return reg->span.end - reg->span.start;
+}
+
+/* Returns the pages of @reg from the one that holds @addr on. */
+static inline struct page **xrma_reg_pages(const struct xrma_reg *reg, unsigned long addr)
+{
+	return reg->pages + PFN_DOWN(addr - reg->span.start);
 }
 
 #endif /* XRMA_CACHE_H */

@@ -1,99 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Access to a region by the CPU, for local endpoints and the emulated path.
- * Bytes move only inside a busy probe, which the owner's munmap or revoke waits
+ * Bytes move only inside a busy snapshot, which the owner's munmap or revoke waits
  * for, and so with page faults disabled.
  */
 #include <linux/pagemap.h>
 #include <linux/sched/mm.h>
-#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "cache.h"
-#include "copy.h"
-
-/* Pages taken at once when they do not come from the cache */
-#define XRMA_COPY_PAGES 32
-
-struct xrma_grip {
-	struct xrma_probe probe;
-	struct xrma_reg *reg;
-	struct page **pages;
-	unsigned long nr;
-	struct page *own[XRMA_COPY_PAGES];
-};
-
-static long xrma_grip_pages(struct xrma_grip *grip, const struct xrma_target *target,
-			    const struct xrma_want *want, bool cached)
-{
-	unsigned long start = want->addr & PAGE_MASK, end = PAGE_ALIGN(want->addr + want->len);
-	unsigned long nr = min_t(u64, (end - start) >> PAGE_SHIFT, XRMA_COPY_PAGES);
-	struct xrma_space *space = target->region->space;
-	bool write = want->flags & XRMA_CACHE_WRITE;
-
-	if (target->nofault)
-		grip->reg = xrma_cache_find(space, start, write);
-	else
-		grip->reg = cached ? xrma_cache_get(space, want) : NULL;
-	if (!IS_ERR_OR_NULL(grip->reg)) {
-		grip->pages = grip->reg->pages + ((start - grip->reg->span.start) >> PAGE_SHIFT);
-		return (min_t(u64, end, grip->reg->span.end) - start) >> PAGE_SHIFT;
-	}
-	grip->reg = NULL;
-	grip->pages = grip->own;
-	if (target->nofault)
-		return xrma_pages_get_present(space->mm, start, nr, write, grip->own);
-	return xrma_pages_fault_in(space->mm, start, nr, write, grip->own);
-}
-
-static void xrma_grip_release(struct xrma_grip *grip, bool dirty)
-{
-	unsigned long i;
-
-	/* The probe keeps them mapped, in place of a page lock that the owner could hold up. */
-	for (i = 0; dirty && !grip->reg && i < grip->nr; i++)
-		set_page_dirty(grip->own[i]);
-	xrma_probe_end(&grip->probe);
-	if (grip->reg)
-		xrma_reg_put(grip->reg);
-	else
-		xrma_pages_put(grip->own, grip->nr);
-}
-
-/* Holds the pages at the start of a range still, until xrma_grip_release(). */
-static int xrma_grip_take(struct xrma_grip *grip, const struct xrma_target *target,
-			  unsigned long addr, unsigned long len, bool write)
-{
-	struct xrma_space *space = target->region->space;
-	struct xrma_want want = {
-		.addr = addr,
-		.len = min_t(u64, len, XRMA_BLOCK_SIZE),
-		.flags = XRMA_CACHE_NOWAIT | (write ? XRMA_CACHE_WRITE : 0),
-	};
-	bool cached = target->cached;
-	long ret;
-
-	while (!fatal_signal_pending(current)) {
-		ret = xrma_probe_begin(&grip->probe, space, addr, addr + want.len,
-				       !target->nofault);
-		if (ret)
-			return ret;
-		ret = READ_ONCE(target->region->ended) ?: READ_ONCE(*target->stop) ?:
-		      xrma_grip_pages(grip, target, &want, cached);
-		if (ret < 0) {
-			xrma_probe_end(&grip->probe);
-			return ret == -EFAULT ? -ENXIO : ret;
-		}
-		grip->nr = ret;
-		if (xrma_probe_enter(&grip->probe))
-			return 0;
-		/* A pin that fails can spoil the probe, by trying to migrate the page. */
-		cached = grip->reg;
-		xrma_grip_release(grip, false);
-		cond_resched();
-	}
-	return -EINTR;
-}
+#include "base/compat.h"
+#include "mm/chunk.h"
+#include "mm/copy.h"
+#include "mm/pages.h"
 
 static int xrma_copy_start(const struct xrma_target *target)
 {
@@ -111,34 +29,42 @@ static int xrma_copy_start(const struct xrma_target *target)
 }
 
 /* Returns false if @iter needs a fault. */
-static bool xrma_copy_pages(const struct xrma_grip *grip, size_t offset, struct iov_iter *iter,
+static bool xrma_copy_pages(const struct xrma_chunk *chunk, size_t offset, struct iov_iter *iter,
 			    bool write)
 {
 	unsigned long i, n;
 	bool whole = true;
 
 	pagefault_disable();
-	for (i = 0; whole && i < grip->nr; i += n, offset = 0) {
-		void *addr = page_address(grip->pages[i]) + offset;
+	for (i = 0; whole && i < chunk->nr; i += n, offset = 0) {
+		void *addr = page_address(chunk->pages[i]) + offset;
 		size_t len;
 
-		for (n = 1; i + n < grip->nr && grip->pages[i + n] == grip->pages[i] + n; n++)
+		for (n = 1; i + n < chunk->nr && chunk->pages[i + n] == chunk->pages[i] + n; n++)
 			;
 		len = min((n << PAGE_SHIFT) - offset, iov_iter_count(iter));
-		whole = len == (write ? _copy_from_iter(addr, len, iter) :
-					_copy_to_iter(addr, len, iter));
+		if (write)
+			whole = _copy_from_iter(addr, len, iter) == len;
+		else
+			whole = _copy_to_iter(addr, len, iter) == len;
 	}
 	pagefault_enable();
 	return whole;
 }
 
-/* Only a user buffer can need this. */
+/* Faults in the caller's own buffer. A kernel buffer never needs that. */
 static int xrma_copy_fault_in(const struct iov_iter *iter, bool read)
 {
 	size_t len = min_t(size_t, iov_iter_count(iter), XRMA_BLOCK_SIZE);
-	char __user *buf = iter->ubuf + iter->iov_offset;
+	size_t left;
 
-	if (len == (read ? fault_in_readable(buf, len) : fault_in_safe_writeable(buf, len)))
+	if (WARN_ON_ONCE(iov_iter_is_kvec(iter)))
+		return -EFAULT;
+	if (read)
+		left = fault_in_iov_iter_readable(iter, len);
+	else
+		left = fault_in_iov_iter_writeable(iter, len);
+	if (left == len)
 		return -EFAULT;
 	return 0;
 }
@@ -147,7 +73,7 @@ static int xrma_copy_fault_in(const struct iov_iter *iter, bool read)
 static int xrma_copy_present(const struct xrma_target *target, unsigned long end,
 			     struct iov_iter *iter, bool write)
 {
-	struct xrma_grip grip;
+	struct xrma_chunk chunk;
 	bool whole = true;
 	size_t left;
 	int err;
@@ -157,11 +83,11 @@ static int xrma_copy_present(const struct xrma_target *target, unsigned long end
 		return err;
 
 	while (whole && (left = iov_iter_count(iter))) {
-		err = xrma_grip_take(&grip, target, end - left, left, write);
+		err = xrma_chunk_get(&chunk, target, end - left, left, write);
 		if (err)
 			break;
-		whole = xrma_copy_pages(&grip, offset_in_page(end - left), iter, write);
-		xrma_grip_release(&grip, write);
+		whole = xrma_copy_pages(&chunk, offset_in_page(end - left), iter, write);
+		xrma_chunk_put(&chunk, write);
 		cond_resched();
 	}
 	mmput_async(target->region->space->mm);
@@ -187,15 +113,18 @@ int xrma_copy_prefetch(const struct xrma_target *target, u64 len, bool write)
 {
 	unsigned long addr = target->region->start + target->offset, end = addr + len;
 	struct xrma_space *space = target->region->space;
-	struct xrma_grip grip;
+	struct xrma_chunk chunk;
 	int err;
 
 	err = xrma_copy_start(target);
 	if (err)
 		return err;
-	while (addr < end && !(err = xrma_grip_take(&grip, target, addr, end - addr, write))) {
-		addr = (addr & PAGE_MASK) + (grip.nr << PAGE_SHIFT);
-		xrma_grip_release(&grip, false);
+	while (addr < end) {
+		err = xrma_chunk_get(&chunk, target, addr, end - addr, write);
+		if (err)
+			break;
+		addr = (addr & PAGE_MASK) + (chunk.nr << PAGE_SHIFT);
+		xrma_chunk_put(&chunk, false);
 		cond_resched();
 	}
 	mmput_async(space->mm);
@@ -213,12 +142,50 @@ u64 xrma_atomic_apply(const struct xrma_atomic *atomic, u64 old)
 	return old;
 }
 
+/*
+ * Gets the chunk of a word, and the CPU's turn at atomics in the space that the word is really
+ * in. Returns that space with a reference. A turn is not waited for while a chunk is held, and
+ * a fault, which may never end, is not waited for while a turn is held.
+ */
+static struct xrma_space *xrma_copy_get_word(struct xrma_chunk *chunk,
+					     const struct xrma_target *target, unsigned long size)
+{
+	unsigned long addr = target->region->start + target->offset;
+	struct xrma_target present = *target;
+	struct xrma_space *owner;
+	int err;
+
+	present.nofault = true;
+	for (;;) {
+		err = xrma_chunk_get(chunk, target, addr, size, true);
+		if (err)
+			return ERR_PTR(err);
+		owner = xrma_space_get(xrma_chunk_owner(chunk));
+		if (xrma_atomics_try_enter(owner, XRMA_ATOMICS_CPU))
+			return owner;
+		xrma_chunk_put(chunk, false);
+
+		err = xrma_atomics_enter(owner, XRMA_ATOMICS_CPU, target->stop);
+		if (err) {
+			xrma_space_put(owner);
+			return ERR_PTR(err);
+		}
+		if (!xrma_chunk_get(chunk, &present, addr, size, true)) {
+			if (xrma_chunk_owner(chunk) == owner)
+				return owner;
+			xrma_chunk_put(chunk, false);
+		}
+		xrma_atomics_leave(owner, NULL);
+		xrma_space_put(owner);
+	}
+}
+
 int xrma_copy_atomic(const struct xrma_target *target, const struct xrma_atomic *atomic,
 		     u64 *old)
 {
 	unsigned long addr = target->region->start + target->offset;
-	struct xrma_space *space = target->region->space;
-	struct xrma_grip grip;
+	struct xrma_space *owner;
+	struct xrma_chunk chunk;
 	void *word;
 	int err;
 
@@ -227,11 +194,12 @@ int xrma_copy_atomic(const struct xrma_target *target, const struct xrma_atomic 
 	err = xrma_copy_start(target);
 	if (err)
 		return err;
-	err = xrma_grip_take(&grip, target, addr, atomic->size, true);
+	owner = xrma_copy_get_word(&chunk, target, atomic->size);
+	err = PTR_ERR_OR_ZERO(owner);
 	if (err)
 		goto put;
 
-	word = page_address(grip.pages[0]) + offset_in_page(addr);
+	word = page_address(chunk.pages[0]) + offset_in_page(addr);
 	if (atomic->size == 4) {
 		int seen = atomic_read(word);
 
@@ -245,8 +213,10 @@ int xrma_copy_atomic(const struct xrma_target *target, const struct xrma_atomic 
 			;
 		*old = seen;
 	}
-	xrma_grip_release(&grip, true);
+	xrma_chunk_put(&chunk, true);
+	xrma_atomics_leave(owner, NULL);
+	xrma_space_put(owner);
 put:
-	mmput_async(space->mm);
+	mmput_async(target->region->space->mm);
 	return err;
 }

@@ -11,46 +11,50 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "../compat.h"
-#include "../trace.h"
-#include "../user.h"
-#include "pages.h"
-#include "window.h"
+#include "base/compat.h"
+#include "base/trace.h"
+#include "base/user.h"
+#include "mm/fault.h"
+#include "mm/linger.h"
+#include "mm/pagein.h"
+#include "mm/pages.h"
+#include "mm/window.h"
 
-/* Sequential faults after which absent pages are populated ahead */
+/* After this many sequential faults, absent pages are faulted in ahead of use. */
 #define XRMA_FAULT_STREAK 3
 
 /**
- * struct xrma_fill - the pages that one fault maps
+ * struct xrma_fill - the pages that one fault maps; private to the faulting task
  * @vmf: the fault
- * @window: where it is
- * @view: armed for its VMA
- * @owner: whose pages they are
- * @probe: on @source
- * @write: map them writable
+ * @window: the window that faulted
+ * @view: the view of the VMA that faulted
+ * @owner: the address space that the pages belong to
+ * @snapshot: covers the owner's addresses of all slots
+ * @write: the pages are to be mapped writable
  * @huge: the fault may install a PMD
- * @addr: the attacher's address of the first
- * @source: the owner's
- * @nr: slots in @pages
+ * @addr: the attacher's address of the first slot
+ * @source: the owner's address of the first slot
+ * @nr: the number of slots in @pages
  * @at: the slot that faulted
- * @lent: slots from here
- * @lent_end: to here hold no reference, and are good while the probe is
- * @pages: NULL where a page is absent
+ * @unref_start: the first slot whose page was read from a PTE, and so has no reference.
+ *	Such a page is valid only while @snapshot is not stale.
+ * @unref_end: the slot after the last of those
+ * @pages: a slot for each page, which is NULL if the page is absent
  */
 struct xrma_fill {
 	struct vm_fault *vmf;
 	struct xrma_window *window;
 	struct xrma_view *view;
 	struct xrma_space *owner;
-	struct xrma_probe probe;
+	struct xrma_snapshot snapshot;
 	bool write;
 	bool huge;
 	unsigned long addr;
 	unsigned long source;
 	unsigned long nr;
 	unsigned long at;
-	unsigned long lent;
-	unsigned long lent_end;
+	unsigned long unref_start;
+	unsigned long unref_end;
 	struct page **pages;
 };
 
@@ -61,7 +65,7 @@ static unsigned long xrma_fault_around(void)
 					    PMD_SIZE));
 }
 
-/* Self-attach has the lock already. */
+/* A process that is attached to itself holds the lock already. */
 static bool xrma_owner_trylock(struct xrma_space *owner, const struct vm_area_struct *vma)
 {
 	return owner->mm == vma->vm_mm || mmap_read_trylock(owner->mm);
@@ -76,14 +80,14 @@ static void xrma_owner_unlock(struct xrma_space *owner, const struct vm_area_str
 /* Takes the pages that are present. Gaps are crossed in ever longer strides. */
 static void xrma_fill_gather(struct xrma_fill *fill, unsigned long i, unsigned long end)
 {
-	unsigned int flags = FOLL_NOFAULT | (fill->write ? FOLL_WRITE : 0);
+	unsigned int flags = fill->write ? FOLL_WRITE : 0;
 	struct mm_struct *mm = fill->owner->mm;
 	unsigned long misses = 0;
 
 	while (i < end) {
 		unsigned long source = fill->source + (i << PAGE_SHIFT);
 		struct vm_area_struct *vma = find_vma(mm, source);
-		long got;
+		unsigned long got;
 
 		if (!vma)
 			return;
@@ -91,21 +95,24 @@ static void xrma_fill_gather(struct xrma_fill *fill, unsigned long i, unsigned l
 			i += (vma->vm_start - source) >> PAGE_SHIFT;
 			continue;
 		}
-		got = get_user_pages_remote(mm, source,
-					    min(end - i, (vma->vm_end - source) >> PAGE_SHIFT),
-					    flags, fill->pages + i, NULL);
-		misses = got > 0 ? 0 : misses + 1;
-		i += got > 0 ? got : 1UL << (misses / 4);
+		got = xrma_pages_get_in_vma(vma, source, end - i, flags, fill->pages + i);
+		if (got) {
+			misses = 0;
+			i += got;
+		} else {
+			misses++;
+			i += 1UL << (misses / 4);
+		}
 	}
 }
 
-/* Like xrma_fill_ptes(), on the owner's table */
+/* Called for the owner's first PTE, with its table locked. Reads all, and stops the walk. */
 static int xrma_fill_read_ptes(pte_t *ptep, unsigned long addr, void *data)
 {
 	struct xrma_fill *fill = data;
 	unsigned long i = (addr - fill->source) >> PAGE_SHIFT;
 
-	for (; i < fill->lent_end; i++, ptep++) {
+	for (; i < fill->unref_end; i++, ptep++) {
 		pte_t pte = ptep_get(ptep);
 
 		if (!pte_present(pte) || (fill->write && !pte_write(pte)))
@@ -119,8 +126,11 @@ static int xrma_fill_read_ptes(pte_t *ptep, unsigned long addr, void *data)
 
 /*
  * The neighbours of a small anonymous page are read from its page table, which is
- * several times quicker than GUP. The mmap lock keeps that table from becoming a
- * huge page, and anonymous memory has no page that GUP would refuse.
+ * several times quicker than GUP. Anonymous memory has no page that GUP would refuse,
+ * unless userfaultfd is to hear of reads.
+ *
+ * Two things keep that table in place. The mmap lock keeps khugepaged out. It does not stop
+ * MADV_DONTNEED from freeing the table, but the held snapshot keeps the page, and so its table.
  */
 static void xrma_fill_around(struct xrma_fill *fill, struct vm_area_struct *vma)
 {
@@ -130,17 +140,19 @@ static void xrma_fill_around(struct xrma_fill *fill, struct vm_area_struct *vma)
 				 fill->source + (fill->nr << PAGE_SHIFT));
 	struct page *page = fill->pages[fill->at];
 
-	if (!XRMA_TABLES_STAY || !vma_is_anonymous(vma) || folio_test_large(page_folio(page))) {
+	if (!vma_is_anonymous(vma) || vma->vm_flags & VM_UFFD_RWP ||
+	    folio_test_large(page_folio(page)) || !xrma_snapshot_hold(&fill->snapshot)) {
 		xrma_fill_gather(fill, fill->at + 1, fill->nr);
 		xrma_fill_gather(fill, 0, fill->at);
 		return;
 	}
-	fill->lent = (start - fill->source) >> PAGE_SHIFT;
-	fill->lent_end = (end - fill->source) >> PAGE_SHIFT;
-	apply_to_existing_page_range(vma->vm_mm, start, end - start, xrma_fill_read_ptes, fill);
+	fill->unref_start = (start - fill->source) >> PAGE_SHIFT;
+	fill->unref_end = (end - fill->source) >> PAGE_SHIFT;
+	apply_to_page_range(vma->vm_mm, start, end - start, xrma_fill_read_ptes, fill);
+	xrma_snapshot_release(&fill->snapshot);
 	put_page(page);
-	xrma_fill_gather(fill, fill->lent_end, fill->nr);
-	xrma_fill_gather(fill, 0, fill->lent);
+	xrma_fill_gather(fill, fill->unref_end, fill->nr);
+	xrma_fill_gather(fill, 0, fill->unref_start);
 }
 
 static void xrma_fill_put(struct xrma_fill *fill, unsigned long i, unsigned long end)
@@ -154,7 +166,7 @@ static void xrma_fill_put(struct xrma_fill *fill, unsigned long i, unsigned long
 	}
 }
 
-/* The last moment to find the pages stale. From here the owner's notifier waits. */
+/* Returns false if the pages are stale. Otherwise the owner's notifier waits from now on. */
 static bool xrma_fill_commit(struct xrma_fill *fill)
 {
 	struct xrma_view *view = fill->view;
@@ -164,7 +176,7 @@ static bool xrma_fill_commit(struct xrma_fill *fill)
 	WRITE_ONCE(view->lo, min(view->lo, fill->addr));
 	WRITE_ONCE(view->hi, max(view->hi, fill->addr + (fill->nr << PAGE_SHIFT)));
 	spin_unlock(&owner->lock);
-	return !fill->probe.space || xrma_probe_enter(&fill->probe);
+	return !fill->snapshot.space || xrma_snapshot_hold(&fill->snapshot);
 }
 
 /* Called for the first PTE, with its table locked. Does them all, and stops the walk. */
@@ -203,6 +215,12 @@ static bool xrma_fill_is_huge(const struct xrma_fill *fill)
 
 	if (!fill->huge || fill->nr != PMD_SIZE >> PAGE_SHIFT || !first ||
 	    !IS_ALIGNED(page_to_pfn(first), fill->nr))
+		return false;
+	/*
+	 * The huge zero page has no mapping, and gets PTEs. Newer kernels take any PMD that maps
+	 * it for one of their own, and its zap frees a spare page table that a window's lacks.
+	 */
+	if (!page_folio(first)->mapping)
 		return false;
 	for (i = 1; i < fill->nr; i++)
 		if (fill->pages[i] != first + i)
@@ -243,16 +261,16 @@ static void xrma_fill_note_progress(const struct xrma_fill *fill)
 
 	while (i < fill->nr && fill->pages[i])
 		i++;
-	WRITE_ONCE(fill->window->next, fill->source + (i << PAGE_SHIFT));
+	WRITE_ONCE(fill->window->next_page, PFN_DOWN(fill->source) + i);
 }
 
-/* How many pages to fault in from @source: one, unless access is plainly sequential */
+/* Returns how many pages to fault in from @source: one, unless access is sequential. */
 static unsigned long xrma_fill_ahead(const struct xrma_fill *fill, unsigned long source)
 {
 	struct xrma_window *window = fill->window;
 	u8 streak = READ_ONCE(window->streak);
 
-	streak = source == READ_ONCE(window->next) ? min(streak + 1, 16) : 0;
+	streak = (u16)PFN_DOWN(source) == READ_ONCE(window->next_page) ? min(streak + 1, 16) : 0;
 	WRITE_ONCE(window->streak, streak);
 	if (streak < XRMA_FAULT_STREAK)
 		return 1;
@@ -274,7 +292,7 @@ static vm_fault_t xrma_fault_wait(struct xrma_fill *fill, unsigned long nr)
 	struct xrma_window *window = fill->window;
 	struct xrma_space *owner = fill->owner;
 	struct vm_fault *vmf = fill->vmf;
-	struct xrma_probe probe;
+	struct xrma_snapshot snapshot;
 	struct file *file;
 
 	if (!xrma_fault_may_drop_lock(vmf)) {
@@ -283,21 +301,25 @@ static vm_fault_t xrma_fault_wait(struct xrma_fill *fill, unsigned long nr)
 	}
 	if (vmf->flags & FAULT_FLAG_RETRY_NOWAIT)
 		return VM_FAULT_RETRY;
+	if (nr && xrma_fault_must_defer(owner)) {
+		xrma_fault_defer(window->range.region, source, nr << PAGE_SHIFT, fill->write);
+		return VM_FAULT_SIGBUS;
+	}
 
-	file = get_file(vmf->vma->vm_file);	/* keeps the module */
+	file = get_file(vmf->vma->vm_file);	/* This keeps the module loaded. */
 	refcount_inc(&window->range.refs);
 	mmap_read_unlock(vmf->vma->vm_mm);
 	if (!nr) {
 		/* Pairs with xrma_linger_collect(). */
-		wait_event_killable(owner->wait, smp_load_acquire(&window->settled));
-	} else if (!xrma_probe_begin(&probe, owner, source, source + PAGE_SIZE, true)) {
+		wait_event_killable(owner->wait, smp_load_acquire(&window->collected));
+	} else if (!xrma_snapshot_begin(&snapshot, owner, source, source + PAGE_SIZE, true)) {
 		/* Without asking for the page, GUP passes over one that it cannot give. */
 		long got = xrma_pages_fault_in(owner->mm, source, nr, fill->write, fill->pages);
 
-		xrma_probe_end(&probe);
+		xrma_snapshot_end(&snapshot);
 		xrma_pages_put(fill->pages, max(got, 0L));
-		if (got < 0 && got != -EINTR && !probe.stale)
-			WRITE_ONCE(window->bad, source | 1);
+		if (got < 0 && got != -EINTR && !snapshot.stale)
+			WRITE_ONCE(window->failed, source | 1);
 	}
 	xrma_range_put(owner, &window->range);
 	fput(file);
@@ -342,49 +364,52 @@ static vm_fault_t xrma_fault_live(struct xrma_fill *fill)
 	vm_fault_t ret = VM_FAULT_NOPAGE;
 	long wait;
 
-	if (READ_ONCE(window->bad) == (source | 1)) {
-		WRITE_ONCE(window->bad, 0);
+	if (READ_ONCE(window->failed) == (source | 1)) {
+		WRITE_ONCE(window->failed, 0);
 		if (fill->vmf->flags & FAULT_FLAG_TRIED)
 			return VM_FAULT_SIGBUS;
 	}
 	if (xrma_linger_touch(window, fill->source, fill->source + (fill->nr << PAGE_SHIFT)))
 		return VM_FAULT_OOM;
 
-	wait = xrma_probe_begin(&fill->probe, fill->owner, fill->source,
-				fill->source + (fill->nr << PAGE_SHIFT), false);
+	wait = xrma_snapshot_begin(&fill->snapshot, fill->owner, fill->source,
+				   fill->source + (fill->nr << PAGE_SHIFT), false);
 	if (wait == -EAGAIN) {
 		/* The change may be a neighbour's, and a long one. */
 		fill->addr += fill->at << PAGE_SHIFT;
 		fill->source = source;
 		fill->at = 0;
 		fill->nr = 1;
-		wait = xrma_probe_begin(&fill->probe, fill->owner, source, source + PAGE_SIZE,
-					false);
+		wait = xrma_snapshot_begin(&fill->snapshot, fill->owner, source,
+					   source + PAGE_SIZE, false);
 	}
 	if (wait == -EAGAIN)
 		return xrma_fault_wait(fill, 1);
 	if (wait) {
 		/* The OOM killer has chosen the owner, who must be let go to exit. */
-		fill->probe.space = NULL;
+		fill->snapshot.space = NULL;
 		return 0;
 	}
 
-	/* A region that ends after this check spoils the probe. */
+	/* A region that ends after this check makes the snapshot stale. */
 	if (!READ_ONCE(window->range.region->ended)) {
 		wait = xrma_fill_from_owner(fill);
 		if (!wait)
 			ret = xrma_fill_install(fill);
 	}
-	xrma_probe_end(&fill->probe);
+	xrma_snapshot_end(&fill->snapshot);
+	if (wait < 0)
+		return VM_FAULT_SIGBUS;
 	if (wait)
-		return wait > 0 ? xrma_fault_wait(fill, wait) : VM_FAULT_SIGBUS;
+		return xrma_fault_wait(fill, wait);
 	xrma_fill_note_progress(fill);
-	xrma_fill_put(fill, 0, fill->lent);
-	xrma_fill_put(fill, fill->lent_end, fill->nr);
+	xrma_fill_put(fill, 0, fill->unref_start);
+	xrma_fill_put(fill, fill->unref_end, fill->nr);
 	return ret;
 }
 
-static vm_fault_t xrma_fault_orphan(struct xrma_fill *fill)
+/* Serves a fault after the region has ended, from the pages that linger. */
+static vm_fault_t xrma_fault_lingering(struct xrma_fill *fill)
 {
 	struct xrma_window *window = fill->window;
 	struct xrma_region *region = window->range.region;
@@ -394,12 +419,14 @@ static vm_fault_t xrma_fault_orphan(struct xrma_fill *fill)
 	    fill->write)
 		return VM_FAULT_SIGBUS;
 	/* Pairs with xrma_linger_collect(). */
-	if (!smp_load_acquire(&window->settled))
+	if (!smp_load_acquire(&window->collected))
 		return xrma_fault_wait(fill, 0);
 
 	for (i = 0; i < fill->nr; i++)
 		fill->pages[i] = xrma_linger_page(window, fill->source + (i << PAGE_SHIFT));
-	return fill->pages[fill->at] ? xrma_fill_install(fill) : VM_FAULT_SIGBUS;
+	if (!fill->pages[fill->at])
+		return VM_FAULT_SIGBUS;
+	return xrma_fill_install(fill);
 }
 
 static vm_fault_t xrma_fault(struct vm_fault *vmf, bool huge)
@@ -434,7 +461,7 @@ static vm_fault_t xrma_fault(struct vm_fault *vmf, bool huge)
 		mmput_async(mm);
 	}
 	if (!ret)
-		ret = xrma_fault_orphan(&fill);
+		ret = xrma_fault_lingering(&fill);
 	kfree(fill.pages);
 	trace_xrma_fault(vmf->address, source, fill.write, (__force unsigned int)ret);
 	return ret;
@@ -446,35 +473,47 @@ vm_fault_t xrma_window_fault(struct vm_fault *vmf)
 	return xrma_fault(vmf, false);
 }
 
+#if XRMA_HUGE_WINDOWS
 vm_fault_t xrma_window_huge_fault(struct vm_fault *vmf, unsigned int order)
 {
 	if (order != PMD_SHIFT - PAGE_SHIFT)
 		return VM_FAULT_FALLBACK;
 	if (xrma_fault_needs_mmap_lock(vmf))
 		return VM_FAULT_RETRY;
-	if (!pmd_trans_huge(vmf->orig_pmd))
-		return xrma_setting(huge_windows) ? xrma_fault(vmf, true) : VM_FAULT_FALLBACK;
+	if (!pmd_trans_huge(vmf->orig_pmd)) {
+		if (!xrma_setting(huge_windows))
+			return VM_FAULT_FALLBACK;
+		return xrma_fault(vmf, true);
+	}
 
 	/*
-	 * A write to a read-only PMD. The core's fall-back would clear it too, but
+	 * This is a write to a read-only PMD. The core's fall-back would clear it too, but
 	 * in a way that lets the owner's zap return before the TLB is flushed.
 	 */
-	zap_vma_ptes(vmf->vma, vmf->address & PMD_MASK, PMD_SIZE);
-	return VM_FAULT_NOPAGE;
+	zap_special_vma_range(vmf->vma, vmf->address & PMD_MASK, PMD_SIZE);
+	return xrma_fault(vmf, xrma_setting(huge_windows));
 }
+#endif
 
-/* The page may be a shared or a clean one, so the write has to fault afresh. */
+/*
+ * The page may be a shared or a clean one, so the write is served afresh. It must be served here:
+ * an instruction that reads the page before it writes would get it read-only again, for ever.
+ * VM_FAULT_NOPAGE keeps the core from touching the PTE, whatever else is returned.
+ */
 vm_fault_t xrma_window_mkwrite(struct vm_fault *vmf)
 {
-	zap_vma_ptes(vmf->vma, vmf->address & PAGE_MASK, PAGE_SIZE);
-	return VM_FAULT_NOPAGE;
+	zap_special_vma_range(vmf->vma, vmf->address & PAGE_MASK, PAGE_SIZE);
+	return xrma_fault(vmf, false) | VM_FAULT_NOPAGE;
 }
 
 static int xrma_access_copy(struct page *page, unsigned long source, void *buf, int len, int write)
 {
 	void *addr = page_address(page) + offset_in_page(source);
 
-	memcpy(write ? addr : buf, write ? buf : addr, len);
+	if (write)
+		memcpy(addr, buf, len);
+	else
+		memcpy(buf, addr, len);
 	return len;
 }
 
@@ -483,24 +522,26 @@ static int xrma_access_live(struct vm_area_struct *vma, unsigned long source, vo
 {
 	struct xrma_region *region = ((struct xrma_window *)vma->vm_private_data)->range.region;
 	struct xrma_space *owner = region->space;
-	struct xrma_probe probe;
+	struct xrma_snapshot snapshot;
 	struct page *page = NULL;
 	int ret;
 
-	ret = xrma_probe_begin(&probe, owner, source, source + len, false);
+	ret = xrma_snapshot_begin(&snapshot, owner, source, source + len, false);
 	if (ret)
 		return ret;
-	ret = READ_ONCE(region->ended) ?: -EAGAIN;
-	if (ret == -EAGAIN && xrma_owner_trylock(owner, vma)) {
+	ret = -EAGAIN;
+	if (READ_ONCE(region->ended)) {
+		ret = READ_ONCE(region->ended);
+	} else if (xrma_owner_trylock(owner, vma)) {
 		if (!vma_lookup(owner->mm, source) ||
 		    get_user_pages_remote(owner->mm, source & PAGE_MASK, 1, write ? FOLL_WRITE : 0,
 					  &page, NULL) != 1)
 			ret = -EFAULT;
 		xrma_owner_unlock(owner, vma);
 	}
-	if (page && xrma_probe_enter(&probe))
+	if (page && xrma_snapshot_hold(&snapshot))
 		ret = xrma_access_copy(page, source, buf, len, write);
-	xrma_probe_end(&probe);
+	xrma_snapshot_end(&snapshot);
 	if (page && write)
 		set_page_dirty_lock(page);
 	if (page)
@@ -508,7 +549,7 @@ static int xrma_access_live(struct vm_area_struct *vma, unsigned long source, vo
 	return ret;
 }
 
-/* For debuggers. They will not have their lock dropped, so the wait is bounded. */
+/* This serves debuggers. The caller's mmap lock cannot be dropped, so the wait is bounded. */
 int xrma_window_access(struct vm_area_struct *vma, unsigned long addr, void *buf, int len,
 		       int write)
 {
@@ -523,9 +564,11 @@ int xrma_window_access(struct vm_area_struct *vma, unsigned long addr, void *buf
 	len = min_t(int, len, PAGE_SIZE - offset_in_page(addr));
 	if (READ_ONCE(region->ended) || !mmget_not_zero(region->space->mm)) {
 		/* Pairs with xrma_linger_collect(). */
-		if (!write && smp_load_acquire(&window->settled))
+		if (!write && smp_load_acquire(&window->collected))
 			page = xrma_linger_page(window, source);
-		return page ? xrma_access_copy(page, source, buf, len, write) : -EFAULT;
+		if (!page)
+			return -EFAULT;
+		return xrma_access_copy(page, source, buf, len, write);
 	}
 
 	do

@@ -6,18 +6,27 @@
  */
 #include <linux/slab.h>
 
-#include "../compat.h"
-#include "../user.h"
-#include "pages.h"
-#include "window.h"
+#include "base/compat.h"
+#include "base/user.h"
+#include "mm/linger.h"
+#include "mm/pages.h"
+#include "mm/window.h"
 
-/* Blocks in an entry of the window's xarray, which needs no node for the first */
+/* An entry of a window's xarray marks this many blocks. The first entry needs no node. */
 #define XRMA_LINGER_BITS 32
 
+/**
+ * struct xrma_linger - the pages that a window keeps after its owner has gone
+ * @pages: the pages, each with a reference, by the owner's page number
+ * @bytes: what the attacher's user has been charged for them
+ * @last: the folio that was charged last, so that a large one is charged once
+ *
+ * It is filled under the owner's mmap write lock, and is constant afterwards.
+ */
 struct xrma_linger {
 	struct xarray pages;
 	long bytes;
-	const struct folio *last;	/* that was charged */
+	const struct folio *last;
 };
 
 static unsigned long xrma_linger_base(const struct xrma_window *window)
@@ -44,12 +53,17 @@ static int xrma_linger_mark(struct xrma_window *window, unsigned long source)
 /* A fault's pages span two of the owner's blocks where the alignments differ. */
 int xrma_linger_touch(struct xrma_window *window, unsigned long start, unsigned long end)
 {
+	int err;
+
 	if (!(window->range.region->flags & XRMA_EXPORT_LINGER))
 		return 0;
-	return xrma_linger_mark(window, start) ?: xrma_linger_mark(window, end - 1);
+	err = xrma_linger_mark(window, start);
+	if (err)
+		return err;
+	return xrma_linger_mark(window, end - 1);
 }
 
-static int xrma_linger_keep(struct xrma_window *window, unsigned long source, struct page *page)
+static int xrma_linger_get(struct xrma_window *window, unsigned long source, struct page *page)
 {
 	struct xrma_linger *linger = window->lingering;
 	struct folio *folio = page_folio(page);
@@ -64,13 +78,13 @@ static int xrma_linger_keep(struct xrma_window *window, unsigned long source, st
 		return 0;
 	}
 
-	err = xrma_user_charge(window->user, linger_bytes, bytes);
+	err = xrma_user_charge(window->attacher->user, linger_bytes, bytes);
 	if (!err) {
 		/* The owner may be exiting for want of memory. */
 		err = xa_insert(&linger->pages, source >> PAGE_SHIFT, page, GFP_NOWAIT |
 				__GFP_HIGH);
 		if (err)
-			xrma_user_uncharge(window->user, linger_bytes, bytes);
+			xrma_user_uncharge(window->attacher->user, linger_bytes, bytes);
 	}
 	if (err) {
 		put_page(page);
@@ -82,7 +96,7 @@ static int xrma_linger_keep(struct xrma_window *window, unsigned long source, st
 }
 
 /* The owner may have no users left, and most faults cannot cope with that. */
-static int xrma_linger_keep_block(struct xrma_window *window, unsigned long block)
+static int xrma_linger_get_block(struct xrma_window *window, unsigned long block)
 {
 	unsigned long end = min(block + XRMA_BLOCK_SIZE, window->range.node.last + 1);
 	unsigned long source = max(block, window->range.node.start);
@@ -93,16 +107,16 @@ static int xrma_linger_keep_block(struct xrma_window *window, unsigned long bloc
 		struct vm_area_struct *vma = vma_lookup(mm, source);
 		struct page *page;
 
-		/* FOLL_FORCE sees past NUMA hinting, and so does not check this. */
-		if (vma && vma->vm_flags & VM_READ &&
-		    get_user_pages_remote(mm, source, 1, FOLL_NOFAULT | FOLL_FORCE, &page, NULL) ==
-		    1)
-			err = xrma_linger_keep(window, source, page);
+		/* FOLL_FORCE sees past NUMA hinting, but would also see past PROT_NONE. */
+		if (!vma || !(vma->vm_flags & VM_READ))
+			continue;
+		if (xrma_pages_get_in_vma(vma, source, 1, FOLL_FORCE, &page))
+			err = xrma_linger_get(window, source, page);
 	}
 	return err;
 }
 
-static void xrma_linger_keep_all(struct xrma_window *window)
+static void xrma_linger_get_all(struct xrma_window *window)
 {
 	unsigned long index, bit, bits;
 	void *entry;
@@ -110,7 +124,7 @@ static void xrma_linger_keep_all(struct xrma_window *window)
 	xa_for_each(&window->touched, index, entry) {
 		bits = xa_to_value(entry);
 		for_each_set_bit(bit, &bits, XRMA_LINGER_BITS) {
-			if (xrma_linger_keep_block(window, xrma_linger_base(window) +
+			if (xrma_linger_get_block(window, xrma_linger_base(window) +
 					(index * XRMA_LINGER_BITS + bit) * XRMA_BLOCK_SIZE))
 				return;
 			cond_resched();
@@ -130,20 +144,20 @@ void xrma_linger_collect(struct xrma_window *window)
 	struct xrma_linger *linger;
 
 	if (!(region->flags & XRMA_EXPORT_LINGER) || READ_ONCE(region->ended) == -EKEYREVOKED ||
-	    READ_ONCE(window->settled))
+	    READ_ONCE(window->collected))
 		return;
 	linger = kzalloc(sizeof(*linger), GFP_KERNEL);
 	if (linger)
 		xa_init(&linger->pages);
 
 	mmap_write_lock(owner->mm);
-	if (!window->settled) {
+	if (!window->collected) {
 		window->lingering = linger;
 		if (linger)
-			xrma_linger_keep_all(window);
+			xrma_linger_get_all(window);
 		linger = NULL;
 		/* Faults read @lingering without a lock once they see this. */
-		smp_store_release(&window->settled, true);
+		smp_store_release(&window->collected, true);
 	}
 	mmap_write_unlock(owner->mm);
 	kfree(linger);
@@ -169,6 +183,6 @@ void xrma_linger_free(struct xrma_window *window)
 	xa_for_each(&linger->pages, index, page)
 		put_page(page);
 	xa_destroy(&linger->pages);
-	xrma_user_uncharge(window->user, linger_bytes, linger->bytes);
+	xrma_user_uncharge(window->attacher->user, linger_bytes, linger->bytes);
 	kfree(linger);
 }

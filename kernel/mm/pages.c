@@ -1,17 +1,92 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Getting at a process's pages. Callers hold its mm_users, and no mmap lock. */
+/* Wrappers of get_user_pages(). The caller holds the mm's mm_users, and no mmap lock. */
 #include <linux/pagemap.h>
+#include <linux/userfaultfd_k.h>
 
-#include "../compat.h"
-#include "pages.h"
-#include "window.h"
+#include "base/compat.h"
+#include "mm/pages.h"
+#include "mm/pagetable.h"
+#include "mm/window.h"
 
-/* GUP is kept out of holes: below a stack it would grow the stack, or complain. */
-static unsigned long xrma_pages_in_vma(struct mm_struct *mm, unsigned long addr, unsigned long nr)
+/*
+ * Returns how many of @nr pages GUP may be asked for with @flags. It is kept out of holes: below
+ * a stack it would grow the stack, or complain.
+ */
+static unsigned long xrma_pages_askable(struct vm_area_struct *vma, unsigned long addr,
+					unsigned long nr, unsigned int flags)
 {
-	struct vm_area_struct *vma = vma_lookup(mm, addr);
+	if (!vma)
+		return 0;
+	nr = min(nr, (vma->vm_end - addr) >> PAGE_SHIFT);
+	if (!XRMA_HAVE_FOLL_NOFAULT && flags & FOLL_NOFAULT && !is_vm_hugetlb_page(vma))
+		return xrma_pagetable_present(vma->vm_mm, addr, nr, flags);
+	return nr;
+}
 
-	return vma ? min(nr, (vma->vm_end - addr) >> PAGE_SHIFT) : 0;
+/*
+ * Takes references to the pages at @addr in @vma, which may be NULL, up to the first that would
+ * need a fault. Returns their number. This one's caller does hold the mmap lock.
+ */
+unsigned long xrma_pages_get_in_vma(struct vm_area_struct *vma, unsigned long addr,
+				    unsigned long nr, unsigned int flags, struct page **pages)
+{
+	long got;
+
+	flags |= FOLL_NOFAULT;
+	nr = xrma_pages_askable(vma, addr, nr, flags);
+	if (!nr)
+		return 0;
+	got = get_user_pages_remote(vma->vm_mm, addr, nr, flags, pages, NULL);
+	return max(got, 0L);
+}
+
+static bool xrma_vma_may_userfault(struct vm_area_struct *vma)
+{
+	return vma && userfaultfd_armed(vma) && !(vma->vm_flags & (VM_IO | VM_PFNMAP));
+}
+
+/*
+ * While the closing of a userfaultfd waits for the mmap lock, a fault in its range succeeds
+ * without a page. Before Linux 6.15, GUP then retries for ever with the lock held. So this drops
+ * the lock after each fault. It returns 0 if the first page has left the userfaultfd's care.
+ */
+static long xrma_pages_fault_in_singly(struct mm_struct *mm, unsigned long addr, unsigned long nr,
+				       bool write, struct page **pages)
+{
+	unsigned int flags = FAULT_FLAG_REMOTE | (write ? FAULT_FLAG_WRITE : 0);
+	unsigned long got = 0, faults = 0;
+	int err = 0;
+
+	while (got < nr && !err) {
+		unsigned long at = addr + (got << PAGE_SHIFT), more;
+		struct vm_area_struct *vma;
+		bool unlocked = false;
+
+		err = mmap_read_lock_killable(mm);
+		if (err)
+			break;
+		vma = vma_lookup(mm, at);
+		if (!xrma_vma_may_userfault(vma) || vma->vm_start > addr) {
+			mmap_read_unlock(mm);
+			break;
+		}
+		more = xrma_pages_get_in_vma(vma, at, nr - got, write ? FOLL_WRITE : 0,
+					     pages ? pages + got : NULL);
+		if (!more)
+			err = fixup_user_fault(mm, at, flags, &unlocked);
+		mmap_read_unlock(mm);
+
+		got += more;
+		faults = more ? 0 : faults + 1;
+		/* GUP refuses some pages however often they fault, such as secret ones. */
+		if (faults > HZ)
+			err = -EFAULT;
+		else if (faults > 1)
+			schedule_timeout_killable(1);
+	}
+	if (!got)
+		return err;
+	return got;
 }
 
 /*
@@ -21,32 +96,42 @@ static unsigned long xrma_pages_in_vma(struct mm_struct *mm, unsigned long addr,
 long xrma_pages_fault_in(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 			 bool write, struct page **pages)
 {
+	struct vm_area_struct *vma;
 	int locked = 1;
-	long got;
+	long got = 0;
 
-	if (mmap_read_lock_killable(mm))
-		return -EINTR;
-	nr = xrma_pages_in_vma(mm, addr, nr);
-	got = nr ? get_user_pages_remote(mm, addr, nr, write ? FOLL_WRITE : 0, pages, &locked) : 0;
+	for (;;) {
+		if (mmap_read_lock_killable(mm))
+			return -EINTR;
+		vma = vma_lookup(mm, addr);
+		if (!xrma_vma_may_userfault(vma))
+			break;
+		mmap_read_unlock(mm);
+		got = xrma_pages_fault_in_singly(mm, addr, nr, write, pages);
+		if (got)
+			return got;
+	}
+	nr = xrma_pages_askable(vma, addr, nr, 0);
+	if (nr)
+		got = get_user_pages_remote(mm, addr, nr, write ? FOLL_WRITE : 0, pages, &locked);
 	if (locked)
 		mmap_read_unlock(mm);
-	return got ?: -EFAULT;
+	if (!got)
+		return -EFAULT;
+	return got;
 }
 
-/* Like xrma_pages_fault_in(), but gives -EAGAIN rather than wait for anything. */
+/* Takes references to the pages that are present. Returns -EAGAIN rather than wait. */
 long xrma_pages_get_present(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 			    bool write, struct page **pages)
 {
-	long got = 0;
-
 	if (!mmap_read_trylock(mm))
 		return -EAGAIN;
-	nr = xrma_pages_in_vma(mm, addr, nr);
-	if (nr)
-		got = get_user_pages_remote(mm, addr, nr, FOLL_NOFAULT | (write ? FOLL_WRITE : 0),
-					    pages, NULL);
+	nr = xrma_pages_get_in_vma(vma_lookup(mm, addr), addr, nr, write ? FOLL_WRITE : 0, pages);
 	mmap_read_unlock(mm);
-	return got > 0 ? got : -EAGAIN;
+	if (!nr)
+		return -EAGAIN;
+	return nr;
 }
 
 /* A device's writes to a page that is written back would go unnoticed. */
@@ -61,24 +146,30 @@ static bool xrma_page_may_write(struct page *page)
 static long __xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 			     unsigned int flags, struct page **pages)
 {
+	/* Fast GUP refuses the flag that stands in for FOLL_NOFAULT. */
+	bool fast = XRMA_HAVE_FOLL_NOFAULT && mm == current->mm;
 	long got = -EFAULT, good = 0;
 
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
 	flags |= FOLL_LONGTERM;
-	nr = xrma_pages_in_vma(mm, addr, nr);
-	if (nr && mm != current->mm)
+	nr = xrma_pages_askable(vma_lookup(mm, addr), addr, nr, flags);
+	if (nr && !fast)
 		got = pin_user_pages_remote(mm, addr, nr, flags, pages, NULL);
 	mmap_read_unlock(mm);
-	if (nr && mm == current->mm)
+	if (nr && fast)
 		got = pin_user_pages_fast(addr, nr, flags, pages);
-	if (got <= 0 || !(flags & FOLL_WRITE))
-		return got ?: -EFAULT;
+	if (!got)
+		return -EFAULT;
+	if (got < 0 || !(flags & FOLL_WRITE))
+		return got;
 
 	while (good < got && xrma_page_may_write(pages[good]))
 		good++;
 	unpin_user_pages(pages + good, got - good);
-	return good ?: -EFAULT;
+	if (!good)
+		return -EFAULT;
+	return good;
 }
 
 /* Pins pages up to the first one that would need a fault. */
@@ -106,13 +197,17 @@ long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr, 
 		if (more == -EFAULT || more == -EOPNOTSUPP)
 			more = -XRMA_EUNPINNABLE;
 	} else if (more == -EFAULT && !got) {
-		more = xrma_pages_check(mm, addr, PAGE_SIZE, write) ?: -EFAULT;
+		more = xrma_pages_check(mm, addr, PAGE_SIZE, write);
+		if (!more)
+			more = -EFAULT;
 	}
-	return got ? got + max(more, 0L) : more;
+	if (!got)
+		return more;
+	return got + max(more, 0L);
 }
 
 /*
- * What the mappings of a range allow: 0 for ordinary memory, -XRMA_EUNPINNABLE
+ * Looks at the VMAs of a range. Returns 0 for ordinary memory, -XRMA_EUNPINNABLE
  * if a window is among them, -EOPNOTSUPP for device memory, or -EFAULT.
  */
 int xrma_pages_check(struct mm_struct *mm, unsigned long addr, unsigned long len, bool write)
@@ -140,20 +235,76 @@ int xrma_pages_check(struct mm_struct *mm, unsigned long addr, unsigned long len
 }
 
 /*
- * Whether the caller's range, of a page at most, is present in ordinary memory.
- * Never sleeps.
+ * Narrows [*start, *end) to the VMA, or the hole, that holds @addr. Returns whether that VMA
+ * is worth pinning unasked: it has the rights, and a pin would not dirty a file in vain.
+ */
+bool xrma_pages_clip_to_vma(struct mm_struct *mm, unsigned long addr, unsigned long *start,
+			    unsigned long *end, bool write)
+{
+	struct vm_area_struct *vma;
+	bool suitable = false;
+
+	if (mmap_read_lock_killable(mm))
+		return false;
+	vma = find_vma(mm, addr);
+	if (vma && addr < vma->vm_start) {
+		*end = min(*end, vma->vm_start);
+	} else if (vma) {
+		*start = max(*start, vma->vm_start);
+		*end = min(*end, vma->vm_end);
+		suitable = vma->vm_flags & (write ? VM_WRITE : VM_READ) &&
+			   !(vma->vm_flags & (VM_IO | VM_PFNMAP));
+		if (write && vma->vm_flags & VM_SHARED && vma->vm_ops && vma->vm_ops->page_mkwrite)
+			suitable = false;
+	}
+	mmap_read_unlock(mm);
+	return suitable;
+}
+
+/*
+ * Returns whether a store could replace one of @pages, although they are pinned for reading.
+ * A pinned anonymous page is exclusive, but until Linux 6.2 such a pin can also get the zero
+ * page, or a file's page in a private mapping.
+ */
+bool xrma_pages_may_cow(struct mm_struct *mm, unsigned long addr, unsigned long nr,
+			struct page **pages)
+{
+	struct vm_area_struct *vma;
+	unsigned long i = 0;
+	bool cow = false;
+
+	VMA_ITERATOR(vmi, mm, addr);
+
+	while (i < nr && PageAnon(pages[i]))
+		i++;
+	if (i == nr)
+		return false;
+	if (mmap_read_lock_killable(mm))
+		return true;
+	for_each_vma_range(vmi, vma, addr + (nr << PAGE_SHIFT))
+		cow |= vma_is_cow_mapping(vma);
+	mmap_read_unlock(mm);
+	return cow;
+}
+
+/*
+ * Returns whether a range of the caller's, no longer than a page, is present in
+ * ordinary memory. It never sleeps.
  */
 bool xrma_pages_ordinary(unsigned long addr, unsigned long len)
 {
 	int nr = PFN_UP(addr + len) - PFN_DOWN(addr), got;
 	struct page *pages[2];
 
+	if (WARN_ON_ONCE(nr > ARRAY_SIZE(pages)))
+		return false;
 	got = get_user_pages_fast_only(addr & PAGE_MASK, nr, 0, pages);
 	if (got > 0)
 		xrma_pages_put(pages, got);
 	return got == nr;
 }
 
+/* Faults @addr in, and returns whether its folio is at least a block long. */
 bool xrma_pages_huge(struct mm_struct *mm, unsigned long addr, bool write)
 {
 	struct page *page;
@@ -166,7 +317,7 @@ bool xrma_pages_huge(struct mm_struct *mm, unsigned long addr, bool write)
 	return huge;
 }
 
-/* Of the smallest folio among them */
+/* Returns the size of the smallest folio among @pages. */
 unsigned long xrma_pages_size(struct page **pages, unsigned long nr)
 {
 	unsigned long size = ULONG_MAX, i;

@@ -4,16 +4,18 @@
 
 #include <linux/mm.h>
 
-/* The unit of fault-around and of registration: a huge page, with 4 KiB pages */
+/* Fault-around and registration work in blocks, of the size of an x86 huge page. */
 #define XRMA_BLOCK_SIZE		SZ_2M
 
 /*
- * Why pages cannot be pinned, besides -EFAULT for no accessible mapping and
- * -EOPNOTSUPP for device memory. The CPU can still copy in both of these cases.
+ * A pin fails with -EFAULT where there is no accessible mapping, and with -EOPNOTSUPP on
+ * device memory. It can also fail with these two, and then the CPU can still copy.
  */
 #define XRMA_EUNPINNABLE	EMEDIUMTYPE
 #define XRMA_EMEMLOCK		EDQUOT
 
+unsigned long xrma_pages_get_in_vma(struct vm_area_struct *vma, unsigned long addr,
+				    unsigned long nr, unsigned int flags, struct page **pages);
 long xrma_pages_fault_in(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 			 bool write, struct page **pages);
 long xrma_pages_get_present(struct mm_struct *mm, unsigned long addr, unsigned long nr,
@@ -23,6 +25,10 @@ long xrma_pages_pin_present(struct mm_struct *mm, unsigned long addr, unsigned l
 long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr, bool write,
 		    struct page **pages);
 int xrma_pages_check(struct mm_struct *mm, unsigned long addr, unsigned long len, bool write);
+bool xrma_pages_clip_to_vma(struct mm_struct *mm, unsigned long addr, unsigned long *start,
+			    unsigned long *end, bool write);
+bool xrma_pages_may_cow(struct mm_struct *mm, unsigned long addr, unsigned long nr,
+			struct page **pages);
 bool xrma_pages_ordinary(unsigned long addr, unsigned long len);
 bool xrma_pages_huge(struct mm_struct *mm, unsigned long addr, bool write);
 unsigned long xrma_pages_size(struct page **pages, unsigned long nr);

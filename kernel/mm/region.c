@@ -2,17 +2,18 @@
 /* Regions and their keys: who may reach which addresses. */
 #include <crypto/algapi.h>
 #include <linux/cred.h>
+#include <linux/mm.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
-#include "../user.h"
-#include "cache.h"
-#include "region.h"
+#include "base/user.h"
+#include "mm/pinned.h"
+#include "mm/region.h"
 
 #define XRMA_EXPORT_FLAGS (XRMA_RIGHTS | XRMA_EXPORT_LINGER | XRMA_EXPORT_PIN | \
-			   XRMA_EXPORT_CPU_ATOMICS | XRMA_EXPORT_MODE)
+			   XRMA_EXPORT_CPU_ATOMICS | XRMA_EXPORT_MODE | XRMA_EXPORT_WHOLE_PAGES)
 
 u8 xrma_host[16] __ro_after_init;
 static struct rhashtable xrma_regions;
@@ -60,7 +61,7 @@ bool xrma_name_equal(const struct xrma_name *a, const struct xrma_name *b)
 }
 
 /* Ids are random and never reused, so one that is not here has been revoked. */
-static struct xrma_region *xrma_region_lookup(u64 id)
+struct xrma_region *xrma_region_lookup(u64 id)
 {
 	struct xrma_region *region;
 
@@ -72,17 +73,38 @@ static struct xrma_region *xrma_region_lookup(u64 id)
 	return region;
 }
 
+/* Settles what becomes of an unused region. Returns whether that is @use. */
+static bool xrma_region_settle(struct xrma_region *region, enum xrma_region_use use)
+{
+	if (READ_ONCE(region->use) == XRMA_REGION_UNUSED)
+		cmpxchg(&region->use, XRMA_REGION_UNUSED, use);
+	return READ_ONCE(region->use) == use;
+}
+
 struct xrma_region *xrma_region_find(const struct xrma_name *name)
 {
 	struct xrma_region *region = xrma_region_lookup(name->id);
+	int err;
 
-	if (IS_ERR(region) || xrma_name_equal(&region->name, name))
+	if (IS_ERR(region))
+		return region;
+	if (!xrma_name_equal(&region->name, name))
+		err = -EKEYREJECTED;
+	else if (!xrma_region_settle(region, XRMA_REGION_USED))
+		err = -EKEYREVOKED;
+	else
 		return region;
 	xrma_region_put(region);
-	return ERR_PTR(-EKEYREJECTED);
+	return ERR_PTR(err);
 }
 
-/* The check of System V IPC */
+/* Makes sure that nobody ever finds @region. Returns false, and does nothing, if somebody has. */
+bool xrma_region_retract(struct xrma_region *region)
+{
+	return xrma_region_settle(region, XRMA_REGION_RETRACTED);
+}
+
+/* This is the permission check of System V IPC. */
 static bool xrma_region_permits(const struct xrma_region *region, u32 rights)
 {
 	umode_t mode = region->mode, wanted = rights & XRMA_WRITE ? 6 : 4;
@@ -94,7 +116,7 @@ static bool xrma_region_permits(const struct xrma_region *region, u32 rights)
 	return !(wanted & ~mode) || capable(CAP_IPC_OWNER);
 }
 
-/* The region on this host that @key names, if the caller may have @rights to it */
+/* Returns the region on this host that @key names, if the caller may have @rights to it. */
 struct xrma_region *xrma_region_open(const struct xrma_key *key, u32 rights)
 {
 	struct xrma_region *region;
@@ -144,13 +166,25 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 	struct xrma_region *region;
 	int err;
 
-	if (flags & ~XRMA_EXPORT_FLAGS || !(flags & XRMA_RIGHTS) || !length ||
+	if (flags & ~XRMA_EXPORT_FLAGS || !(flags & XRMA_RIGHTS) ||
 	    mode & ~(flags & XRMA_EXPORT_MODE ? 0777 : 0))
 		return ERR_PTR(-EINVAL);
+	if (!length) {
+		/* A region with a mode is an XPMEM segment, which cannot be empty. */
+		if (flags & XRMA_EXPORT_MODE)
+			return ERR_PTR(-EINVAL);
+		/* An empty region has no address, and nothing to pin. */
+		start = 0;
+		flags &= ~XRMA_EXPORT_PIN;
+	}
 	if (start + length < start)
 		return ERR_PTR(-EOVERFLOW);
 	if (start + length > TASK_SIZE)
 		return ERR_PTR(-EINVAL);
+	if (flags & XRMA_EXPORT_WHOLE_PAGES) {
+		length = PAGE_ALIGN(offset_in_page(start) + length);
+		start &= PAGE_MASK;
+	}
 
 	err = xrma_user_charge(user, regions, 1);
 	if (err)
@@ -169,9 +203,10 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 	region->mode = mode;
 	region->uid = current_euid();
 	region->gid = current_egid();
+	INIT_LIST_HEAD(&region->ranges);
 
 	do {
-		/* A positive 64-bit number, so that it can serve as an XPMEM segid */
+		/* The id is positive, so that it can serve as an XPMEM segid. */
 		get_random_bytes(&region->name, sizeof(region->name));
 		region->name.id = max_t(u64, region->name.id >> 1, 1);
 		err = rhashtable_lookup_insert_fast(&xrma_regions, &region->node,
@@ -184,7 +219,7 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 	}
 
 	if (flags & XRMA_EXPORT_PIN)
-		err = xrma_cache_keep(space, &region->keep, start, length, flags & XRMA_WRITE);
+		err = xrma_pinned_start(region);
 	if (!err)
 		return region;
 	xrma_region_revoke(region);
@@ -194,22 +229,29 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 /* Begins to end every access through @region. Without @revoke, windows may linger. */
 void xrma_region_stop(struct xrma_region *region, bool revoke)
 {
+	unsigned long start = region->start, end = start + region->length;
+	struct xrma_range *range = NULL;
+
 	rhashtable_remove_fast(&xrma_regions, &region->node, xrma_region_params);
 	WRITE_ONCE(region->ended, revoke ? -EKEYREVOKED : -EOWNERDEAD);
-	xrma_space_withdraw(region->space, region->start, region->start + region->length, region,
-			    !revoke);
+	xrma_space_quiesce(region->space, start, end);
+	while ((range = xrma_range_next_of(region, range))) {
+		if (!revoke && range->ops->exit)
+			range->ops->exit(range);
+		range->ops->invalidate(range, start, end);
+	}
 }
 
 /* Waits for peers after xrma_region_stop(), and drops the creator's reference. */
 void xrma_region_finish(struct xrma_region *region)
 {
-	struct xrma_space *space = region->space;
+	struct xrma_range *range = NULL;
 
-	if (atomic_read(&region->mrs))
-		xrma_space_await(space, region->start, region->start + region->length, region);
-	wait_var_event(&region->mrs, !atomic_read(&region->mrs));
+	while ((range = xrma_range_next_of(region, range)))
+		xrma_range_wait(range);
+	wait_var_event(&region->grants, !atomic_read(&region->grants));
 	if (region->flags & XRMA_EXPORT_PIN)
-		xrma_cache_unkeep(space, &region->keep);
+		xrma_pinned_stop(region);
 	xrma_user_uncharge(region->user, regions, 1);
 	xrma_region_put(region);
 }
@@ -218,6 +260,7 @@ void xrma_region_put(struct xrma_region *region)
 {
 	if (!refcount_dec_and_test(&region->refs))
 		return;
+	WARN_ON_ONCE(atomic_read(&region->grants));
 	xrma_space_put(region->space);
 	xrma_user_put(region->user);
 	memzero_explicit(region->name.secret, sizeof(region->name.secret));
@@ -226,8 +269,12 @@ void xrma_region_put(struct xrma_region *region)
 
 int __init xrma_region_init(void)
 {
-	return get_random_bytes_wait(xrma_host, sizeof(xrma_host)) ?:
-	       rhashtable_init(&xrma_regions, &xrma_region_params);
+	int err;
+
+	err = get_random_bytes_wait(xrma_host, sizeof(xrma_host));
+	if (err)
+		return err;
+	return rhashtable_init(&xrma_regions, &xrma_region_params);
 }
 
 void xrma_region_exit(void)

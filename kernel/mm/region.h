@@ -4,38 +4,54 @@
 
 #include <linux/rhashtable-types.h>
 #include <linux/uidgid.h>
+#include <linux/wait_bit.h>
 #include <uapi/linux/xrma.h>
 
-#include "space.h"
+#include "mm/pinned.h"
+#include "mm/space.h"
 
 #define XRMA_RIGHTS (XRMA_READ | XRMA_WRITE)
 
-/* What it takes to find a region and be let in */
+/**
+ * struct xrma_name - the part of a key that finds a region and gives access to it
+ * @id: the region's random id
+ * @secret: the region's secret
+ */
 struct xrma_name {
 	u64 id;
 	u8 secret[16];
 };
 
+enum xrma_region_use {
+	XRMA_REGION_UNUSED,	/* nobody has looked it up by its name */
+	XRMA_REGION_USED,	/* somebody has */
+	XRMA_REGION_RETRACTED,	/* nobody has, and nobody can any more */
+};
+
 /**
  * struct xrma_region - an exported range of addresses
- * @node: in the table of regions, until it ends
+ * @node: its entry in the table of regions, until it ends
  * @name: its id and secret
- * @refs: references
- * @ctx: the context that may revoke it; only compared
- * @handle: in that context
+ * @refs: the reference count
+ * @ctx: the context that may revoke it, which is only compared
+ * @handle: its index among that context's regions
  * @space: the owner
- * @user: who is charged
- * @start: first byte
- * @length: bytes
- * @flags: of the export
- * @ended: 0, or what an access fails with from now on
- * @mode: with XRMA_EXPORT_MODE
- * @uid: whom @mode treats as the owner
- * @gid: and as the group
- * @mrs: MRs that give access to it
- * @keep: with XRMA_EXPORT_PIN, its exemption from eviction
- * @next: among those that a closing context has stopped
- * @rcu: lookups are lockless
+ * @user: who is charged for it
+ * @start: the first byte
+ * @length: the number of bytes
+ * @flags: the rights and the XRMA_EXPORT_* flags of the export
+ * @ended: 0, or the error that every access gets from now on; written once, without a lock
+ * @use: whether it has been looked up; changed once, atomically
+ * @mode: the System V permissions, with XRMA_EXPORT_MODE
+ * @uid: the user whom @mode treats as the owner
+ * @gid: the group that @mode treats as the owner's
+ * @grants: the number of leases that a transport has granted and not yet destroyed
+ * @ranges: its windows and leases, as &struct xrma_range; under the space's lock
+ * @pinned: keeps its pages pinned, with XRMA_EXPORT_PIN
+ * @next: the next of the regions that a closing context has stopped; private to the closer
+ * @rcu: delays the freeing, since lookups take no lock
+ *
+ * A field that names no guard is constant once the export has returned.
  */
 struct xrma_region {
 	struct rhash_head node;
@@ -49,11 +65,13 @@ struct xrma_region {
 	unsigned long length;
 	u32 flags;
 	int ended;
+	enum xrma_region_use use;
 	umode_t mode;
 	kuid_t uid;
 	kgid_t gid;
-	atomic_t mrs;
-	struct interval_tree_node keep;
+	atomic_t grants;
+	struct list_head ranges;
+	struct xrma_pinned pinned;
 	struct xrma_region *next;
 	struct rcu_head rcu;
 };
@@ -62,9 +80,11 @@ extern u8 xrma_host[16];
 
 struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_user *user,
 				       u64 start, u64 length, u32 flags, u32 mode);
+bool xrma_region_retract(struct xrma_region *region);
 void xrma_region_stop(struct xrma_region *region, bool revoke);
 void xrma_region_finish(struct xrma_region *region);
 void xrma_region_put(struct xrma_region *region);
+struct xrma_region *xrma_region_lookup(u64 id);
 struct xrma_region *xrma_region_find(const struct xrma_name *name);
 struct xrma_region *xrma_region_open(const struct xrma_key *key, u32 rights);
 int xrma_region_check(const struct xrma_region *region, u64 offset, u64 length, u32 rights);
@@ -78,6 +98,18 @@ static inline struct xrma_region *xrma_region_get(struct xrma_region *region)
 {
 	refcount_inc(&region->refs);
 	return region;
+}
+
+/* A revoke waits until each grant has been ended. The caller holds the space's lock. */
+static inline void xrma_region_begin_grant(struct xrma_region *region)
+{
+	atomic_inc(&region->grants);
+}
+
+static inline void xrma_region_end_grant(struct xrma_region *region)
+{
+	if (atomic_dec_and_test(&region->grants))
+		wake_up_var(&region->grants);
 }
 
 static inline void xrma_region_revoke(struct xrma_region *region)

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Spaces: the one place that hears of mapping changes, and tells the ranges that
- * depend on them.
- *
- * Whoever takes pages from a space does so inside a probe. A probe begins only
- * when no overlapping invalidation is in progress, and goes stale when one
- * starts. So a range added, or a PTE set, under a probe that is not stale is
- * seen by every invalidation that concerns it.
+ * Spaces: the MMU notifiers of an address space. They pass each mapping change
+ * on to the snapshots and the ranges that overlap it.
  */
 #include <linux/hashtable.h>
 #include <linux/nsproxy.h>
@@ -16,58 +11,14 @@
 #include <linux/slab.h>
 #include <net/net_namespace.h>
 
-#include "../compat.h"
-#include "cache.h"
-#include "space.h"
-#include "window.h"
+#include "base/compat.h"
+#include "mm/cache.h"
+#include "mm/fate.h"
+#include "mm/space.h"
+#include "mm/window.h"
 
 static DEFINE_HASHTABLE(xrma_spaces, 8);
 static DEFINE_SPINLOCK(xrma_spaces_lock);
-
-void xrma_range_add(struct xrma_space *space, struct xrma_range *range,
-		    const struct xrma_range_ops *ops, unsigned long start, unsigned long end)
-{
-	lockdep_assert_held(&space->lock);
-	range->ops = ops;
-	range->node.start = start;
-	range->node.last = end - 1;
-	refcount_set(&range->refs, 1);
-	interval_tree_insert(&range->node, &space->ranges);
-}
-
-void xrma_range_put(struct xrma_space *space, struct xrma_range *range)
-{
-	if (!xrma_put_and_lock(&range->refs, &space->lock))
-		return;
-	interval_tree_remove(&range->node, &space->ranges);
-	spin_unlock(&space->lock);
-	range->ops->release(range);
-}
-
-/* Moves the caller's reference from @prev to the next range of @region, or of any. */
-static struct xrma_range *xrma_range_next(struct xrma_space *space, struct xrma_range *prev,
-					  unsigned long start, unsigned long end,
-					  const struct xrma_region *region)
-{
-	struct xrma_range *range = NULL;
-	struct interval_tree_node *node;
-
-	spin_lock(&space->lock);
-	node = prev ? interval_tree_iter_next(&prev->node, start, end - 1) :
-		      interval_tree_iter_first(&space->ranges, start, end - 1);
-	for (; node; node = interval_tree_iter_next(node, start, end - 1)) {
-		if (!region || container_of(node, struct xrma_range, node)->region == region) {
-			range = container_of(node, struct xrma_range, node);
-			refcount_inc(&range->refs);
-			break;
-		}
-	}
-	spin_unlock(&space->lock);
-	if (prev)
-		xrma_range_put(space, prev);
-	cond_resched();
-	return range;
-}
 
 static bool xrma_change_overlaps(const struct xrma_change *change, unsigned long start,
 				 unsigned long end)
@@ -75,6 +26,7 @@ static bool xrma_change_overlaps(const struct xrma_change *change, unsigned long
 	return change->start < end && start < change->end;
 }
 
+/* Returns whether an invalidation that overlaps the range is in progress. */
 bool xrma_space_changing(struct xrma_space *space, unsigned long start, unsigned long end)
 {
 	unsigned int i;
@@ -83,144 +35,67 @@ bool xrma_space_changing(struct xrma_space *space, unsigned long start, unsigned
 	for (i = 0; i < space->nr_changes; i++)
 		if (xrma_change_overlaps(&space->changes[i], start, end))
 			return true;
-	return space->nr_more && xrma_change_overlaps(&space->more, start, end);
-}
-
-static int xrma_probe_try(struct xrma_probe *probe)
-{
-	struct xrma_space *space = probe->space;
-	int err = 0;
-
-	spin_lock(&space->lock);
-	if (space->dead)
-		err = -EOWNERDEAD;
-	else if (xrma_space_changing(space, probe->start, probe->end))
-		err = -EAGAIN;
-	else
-		list_add(&probe->list, &space->probes);
-	spin_unlock(&space->lock);
-	return err;
-}
-
-/* A caller that holds an mmap lock may not @wait, and gets -EAGAIN instead. */
-int xrma_probe_begin(struct xrma_probe *probe, struct xrma_space *space,
-		     unsigned long start, unsigned long end, bool wait)
-{
-	int err;
-
-	*probe = (struct xrma_probe) { .space = space, .start = start, .end = end };
-	err = xrma_probe_try(probe);
-	if (err != -EAGAIN || !wait)
-		return err;
-	wait_event_killable(space->wait, (err = xrma_probe_try(probe)) != -EAGAIN);
-	return err == -EAGAIN ? -EINTR : err;
-}
-
-/* On success, the pages stay the owner's until xrma_probe_end(). */
-bool xrma_probe_enter(struct xrma_probe *probe)
-{
-	spin_lock(&probe->space->lock);
-	probe->busy = !probe->stale;
-	spin_unlock(&probe->space->lock);
-	return probe->busy;
-}
-
-void xrma_probe_end(struct xrma_probe *probe)
-{
-	struct xrma_space *space = probe->space;
-
-	spin_lock(&space->lock);
-	list_del(&probe->list);
-	spin_unlock(&space->lock);
-	if (probe->busy && probe->stale)
-		wake_up_all(&space->wait);
-}
-
-/* Returns whether a probe that went stale is still busy. */
-static bool xrma_space_spoil(struct xrma_space *space, unsigned long start, unsigned long end)
-{
-	struct xrma_probe *probe;
-	bool busy = false;
-
-	lockdep_assert_held(&space->lock);
-	list_for_each_entry(probe, &space->probes, list) {
-		if (probe->start < end && start < probe->end) {
-			probe->stale = true;
-			busy |= probe->busy;
-		}
-	}
-	return busy;
-}
-
-static bool xrma_space_quiet(struct xrma_space *space, unsigned long start, unsigned long end)
-{
-	bool busy;
-
-	spin_lock(&space->lock);
-	busy = xrma_space_spoil(space, start, end);
-	spin_unlock(&space->lock);
-	return !busy;
-}
-
-static bool xrma_space_drained(struct xrma_space *space, unsigned long start, unsigned long end)
-{
-	struct xrma_probe *probe;
-	bool busy = false;
-
-	spin_lock(&space->lock);
-	list_for_each_entry(probe, &space->probes, list)
-		busy |= probe->busy && probe->stale && probe->start < end && start < probe->end;
-	spin_unlock(&space->lock);
-	return !busy;
-}
-
-/* Makes every look at the range that is under way either finish or start again. */
-void xrma_space_quiesce(struct xrma_space *space, unsigned long start, unsigned long end)
-{
-	if (!xrma_space_quiet(space, start, end))
-		wait_event(space->wait, xrma_space_drained(space, start, end));
+	return space->nr_overflow && xrma_change_overlaps(&space->overflow, start, end);
 }
 
 /**
- * xrma_space_withdraw() - end all use of the pages in a range, or start to
+ * xrma_space_withdraw() - end the use of the pages in a range, and wait until it has ended
  * @space: the owner
  * @start: first byte
  * @end: byte after the last
- * @region: only the use that is made through this region, unless NULL
+ * @fate: which registrations and leases may stay
  * @exit: the owner is going without a revoke
  *
- * Return: whether xrma_space_await() must follow
+ * Every lease is recalled before any is waited for, so that they share one timeout.
  */
-bool xrma_space_withdraw(struct xrma_space *space, unsigned long start, unsigned long end,
-			 const struct xrma_region *region, bool exit)
+static void xrma_space_withdraw(struct xrma_space *space, unsigned long start, unsigned long end,
+				enum xrma_pins_fate fate, bool exit)
 {
 	struct xrma_range *range = NULL;
 	bool wait = false;
 
 	xrma_space_quiesce(space, start, end);
-	while ((range = xrma_range_next(space, range, start, end, region))) {
+	while ((range = xrma_range_next(space, range, start, end))) {
+		if (xrma_pins_spare(fate, range))
+			continue;
 		if (exit && range->ops->exit)
 			range->ops->exit(range);
 		range->ops->invalidate(range, start, end);
 		wait |= !!range->ops->wait;
 	}
-	return wait;
+	while (wait && (range = xrma_range_next(space, range, start, end)))
+		if (!xrma_pins_spare(fate, range))
+			xrma_range_wait(range);
 }
 
-void xrma_space_await(struct xrma_space *space, unsigned long start, unsigned long end,
-		      const struct xrma_region *region)
+/* Returns NULL for an invalidation that is not tracked exactly. */
+static struct xrma_change *xrma_space_find_change(struct xrma_space *space,
+						  const struct mmu_notifier_range *range)
 {
-	struct xrma_range *range = NULL;
+	unsigned int i;
 
-	/*
-	 * What needs waiting for has its pages pinned, so reclaim cannot free
-	 * them. Nor may it wait for a network that needs memory to answer.
-	 */
-	if (current->flags & PF_MEMALLOC)
-		return;
-	while ((range = xrma_range_next(space, range, start, end, region)))
-		if (range->ops->wait)
-			range->ops->wait(range);
+	lockdep_assert_held(&space->lock);
+	for (i = 0; i < space->nr_changes; i++)
+		if (space->changes[i].id == range)
+			return &space->changes[i];
+	return NULL;
+}
+
+/* An event may be left undecided only if its end will know of that. */
+static enum xrma_pins_fate xrma_space_predict(struct xrma_space *space,
+					      const struct mmu_notifier_range *range)
+{
+	enum xrma_pins_fate fate = xrma_pins_predict(space, range);
+	struct xrma_change *change;
+
+	if (fate != XRMA_PINS_UNDECIDED)
+		return fate;
+	spin_lock(&space->lock);
+	change = xrma_space_find_change(space, range);
+	if (change)
+		change->undecided = true;
+	spin_unlock(&space->lock);
+	return change ? XRMA_PINS_UNDECIDED : XRMA_PINS_LOST;
 }
 
 static void xrma_space_note_change(struct xrma_space *space,
@@ -230,11 +105,11 @@ static void xrma_space_note_change(struct xrma_space *space,
 
 	if (space->nr_changes < XRMA_SPACE_CHANGES) {
 		space->changes[space->nr_changes++] = change;
-	} else if (!space->nr_more++) {
-		space->more = change;
+	} else if (!space->nr_overflow++) {
+		space->overflow = change;
 	} else {
-		space->more.start = min(space->more.start, change.start);
-		space->more.end = max(space->more.end, change.end);
+		space->overflow.start = min(space->overflow.start, change.start);
+		space->overflow.end = max(space->overflow.end, change.end);
 	}
 }
 
@@ -243,7 +118,8 @@ static int xrma_space_start(struct mmu_notifier *mn, const struct mmu_notifier_r
 	struct xrma_space *space = container_of(mn, struct xrma_space, on_start);
 	bool unmap = range->event == MMU_NOTIFY_UNMAP;
 	unsigned long start = range->start, end = range->end;
-	bool used = false, views = false;
+	enum xrma_pins_fate fate = XRMA_PINS_LOST;
+	bool used = false, views = false, pins;
 	struct xrma_span *view;
 
 	spin_lock(&space->lock);
@@ -251,40 +127,53 @@ static int xrma_space_start(struct mmu_notifier *mn, const struct mmu_notifier_r
 	view = xrma_span_from(&space->views, 0, start);
 	/*
 	 * Zapping one of this process's windows comes back here, with that
-	 * window's lock held. A window is never a source, so nothing is lost.
+	 * window's lock held. Nothing here depends on a window's PTEs.
 	 */
 	if (start < end && (unmap || !view || start < view->start || view->end < end)) {
 		views = unmap && view && view->start < end;
-		used = xrma_space_spoil(space, start, end) ||
+		used = xrma_snapshot_invalidate(space, start, end) ||
 		       interval_tree_iter_first(&space->ranges, start, end - 1);
 	}
 	if (!mmu_notifier_range_blockable(range)) {
-		/* The OOM reaper: leave what is in use to the victim's exit. */
+		/* Only the OOM reaper cannot block. Pages in use are left to the victim's exit. */
 		space->dead = true;
 		spin_unlock(&space->lock);
 		return used ? -EAGAIN : 0;
 	}
+	pins = !RB_EMPTY_ROOT(&space->cache.index) || space->cache.nr_retired;
 	spin_unlock(&space->lock);
 
 	if (views)
 		xrma_window_disarm(space, start, end);
-	if (used && xrma_space_withdraw(space, start, end, NULL, false))
-		xrma_space_await(space, start, end, NULL);
+	if (!used)
+		return 0;
+	if (pins)
+		fate = xrma_space_predict(space, range);
+	xrma_space_withdraw(space, start, end, fate, false);
 	return 0;
 }
 
 static void xrma_space_end(struct mmu_notifier *mn, const struct mmu_notifier_range *range)
 {
 	struct xrma_space *space = container_of(mn, struct xrma_space, on_end);
-	unsigned int i = 0;
+	struct xrma_change *change;
 
 	spin_lock(&space->lock);
-	while (i < space->nr_changes && space->changes[i].id != range)
-		i++;
-	if (i < space->nr_changes)
-		space->changes[i] = space->changes[--space->nr_changes];
-	else if (space->nr_more)
-		space->nr_more--;
+	change = xrma_space_find_change(space, range);
+	if (change && change->undecided) {
+		unsigned long start = change->start, end = change->end;
+
+		/* The change stays listed, so nothing is pinned or leased there meanwhile. */
+		spin_unlock(&space->lock);
+		if (!xrma_pins_still_mapped(space, start, end))
+			xrma_space_withdraw(space, start, end, XRMA_PINS_LOST, false);
+		spin_lock(&space->lock);
+		change = xrma_space_find_change(space, range);
+	}
+	if (change)
+		*change = space->changes[--space->nr_changes];
+	else if (space->nr_overflow)	/* or else it began before the notifiers went in */
+		space->nr_overflow--;
 	spin_unlock(&space->lock);
 	if (wq_has_sleeper(&space->wait))
 		wake_up_all(&space->wait);
@@ -300,12 +189,13 @@ static void xrma_space_release(struct mmu_notifier *mn, struct mm_struct *mm)
 	wake_up_all(&space->wait);
 
 	xrma_window_disarm(space, 0, ULONG_MAX);
-	if (xrma_space_withdraw(space, 0, ULONG_MAX, NULL, true))
-		xrma_space_await(space, 0, ULONG_MAX, NULL);
+	xrma_space_withdraw(space, 0, ULONG_MAX, XRMA_PINS_LOST, true);
 }
 
 static void xrma_space_free(struct xrma_space *space)
 {
+	WARN_ON_ONCE(!RB_EMPTY_ROOT(&space->ranges.rb_root));
+	WARN_ON_ONCE(!list_empty(&space->snapshots));
 	free_page((unsigned long)space->status);
 	put_pid(space->tgid);
 	kfree(space);
@@ -339,7 +229,7 @@ static const struct mmu_notifier_ops xrma_space_end_ops = {
 	.free_notifier = xrma_space_free_end,
 };
 
-/* The end goes in first, so that no start is left without one. */
+/* The end notifier is registered first, so that every start has its end. */
 static int xrma_space_register(struct xrma_space *space)
 {
 	struct mmu_notifier *order[] = { &space->on_end, &space->on_start };
@@ -358,9 +248,9 @@ static int xrma_space_register(struct xrma_space *space)
 	return err;
 }
 
-static void xrma_space_arm_job(struct xrma_job *job, bool alive)
+static void xrma_space_arm_work(struct xrma_mm_work *work, bool alive)
 {
-	struct xrma_space *space = job->space;
+	struct xrma_space *space = container_of(work, struct xrma_space, arm_work);
 
 	if (alive)
 		xrma_space_register(space);
@@ -369,28 +259,39 @@ static void xrma_space_arm_job(struct xrma_job *job, bool alive)
 	xrma_space_put(space);
 }
 
+/* Registering a notifier gives up on any signal, even a handled one. A worker gets none. */
+static int xrma_space_arm_in_worker(struct xrma_space *space)
+{
+	struct xrma_user *user = xrma_user_get_current();
+
+	if (!user)
+		return -ENOMEM;
+	if (!test_and_set_bit_lock(0, &space->arming)) {
+		space->arm_work.mm = xrma_space_get(space)->mm;
+		xrma_mm_work_queue(user, &space->arm_work);
+	}
+	xrma_user_put(user);
+	if (wait_event_killable(space->wait, !test_bit(0, &space->arming)))
+		return -EINTR;
+	return 0;
+}
+
 /*
- * A process that only exports pays nothing for it: the notifiers go in when its
- * pages are first used. The caller holds mm_users.
+ * Registers the notifiers. That is put off until the pages are first used, so that a
+ * process which only exports pays nothing. The caller holds mm_users.
  */
 int xrma_space_arm(struct xrma_space *space)
 {
 	int err;
 
-	/* Registering gives up on any signal, even one that is handled. A job has none. */
-	while ((err = xrma_space_register(space)) == -EINTR && !fatal_signal_pending(current)) {
-		struct xrma_user *user = xrma_user_get_current();
-
-		if (!user)
-			return -ENOMEM;
-		if (!test_and_set_bit_lock(0, &space->arming)) {
-			space->arm_job.space = xrma_space_get(space);
-			xrma_job_queue(user, &space->arm_job);
-		}
-		xrma_user_put(user);
-		wait_event_killable(space->wait, !test_bit(0, &space->arming));
+	for (;;) {
+		err = xrma_space_register(space);
+		if (err != -EINTR || fatal_signal_pending(current))
+			return err;
+		err = xrma_space_arm_in_worker(space);
+		if (err)
+			return err;
 	}
-	return err;
 }
 
 static struct xrma_space *xrma_space_alloc(void)
@@ -406,19 +307,20 @@ static struct xrma_space *xrma_space_alloc(void)
 	}
 	refcount_set(&space->refs, 1);
 	space->mm = current->mm;
-	space->arm_job.run = xrma_space_arm_job;
+	space->arm_work.run = xrma_space_arm_work;
 	space->id = get_random_u64() >> 1;
 	space->on_start.ops = &xrma_space_start_ops;
 	space->on_end.ops = &xrma_space_end_ops;
 	spin_lock_init(&space->lock);
-	INIT_LIST_HEAD(&space->probes);
+	INIT_LIST_HEAD(&space->snapshots);
 	INIT_LIST_HEAD(&space->cache.lru);
+	INIT_LIST_HEAD(&space->atomics.holders);
 	init_waitqueue_head(&space->wait);
 	xrma_object_add(spaces, 1);
 	return space;
 }
 
-/* The caller's space, for a new context */
+/* Returns the caller's space with a reference, and counts a new context in it. */
 struct xrma_space *xrma_space_open(void)
 {
 	struct xrma_space *space, *new = xrma_space_alloc();
@@ -447,18 +349,19 @@ struct xrma_space *xrma_space_open(void)
 	space->contexts++;
 	space->exec_id = current->self_exec_id;
 	space->uid = current_uid();
-	space->net_cookie = current->nsproxy->net_ns->net_cookie;
+	space->net_cookie = xrma_net_cookie(current->nsproxy->net_ns);
 	swap(space->tgid, tgid);
 	spin_unlock(&space->lock);
 	put_pid(tgid);
 	return space;
 }
 
-/* Leaves the caller its reference. The last context takes the cache with it. */
+/* The caller keeps its reference. Closing the last context empties the cache. */
 void xrma_space_close(struct xrma_space *space)
 {
 	spin_lock(&space->lock);
-	space->contexts--;
+	if (!WARN_ON_ONCE(!space->contexts))
+		space->contexts--;
 	spin_unlock(&space->lock);
 	xrma_cache_trim(space);
 }
@@ -484,7 +387,7 @@ void xrma_space_put(struct xrma_space *space)
 	mmdrop(mm);
 }
 
-/* The first space from @cursor on, with a reference. Moves @cursor to it. */
+/* Returns the first space from @cursor on, with a reference, and moves @cursor to it. */
 struct xrma_space *xrma_space_from(struct xrma_space_cursor *cursor)
 {
 	struct xrma_space *space, *first = NULL;
@@ -503,7 +406,7 @@ struct xrma_space *xrma_space_from(struct xrma_space_cursor *cursor)
 	return first;
 }
 
-/* @fn may sleep. */
+/* Calls @fn, which may sleep, for every space. */
 void xrma_space_for_each(void (*fn)(struct xrma_space *space, void *arg), void *arg)
 {
 	struct xrma_space_cursor cursor = {};

@@ -4,118 +4,91 @@
 
 #include <linux/interval_tree.h>
 #include <linux/mmu_notifier.h>
+#include <linux/sched.h>
 #include <linux/wait.h>
 
-#include "../span.h"
-#include "../user.h"
+#include "base/span.h"
+#include "base/user.h"
+#include "mm/atomics.h"
+#include "mm/range.h"
+#include "mm/snapshot.h"
 
-/* Invalidations in progress that are tracked exactly; more are lumped together */
+/* This many concurrent invalidations are tracked exactly. Further ones share one range. */
 #define XRMA_SPACE_CHANGES 8
 
-struct xrma_range;
+/* A cache remembers evictions in a hash table with an index of this many bits. */
+#define XRMA_CACHE_HISTORY_BITS 8
 
 /**
- * struct xrma_range_ops - what a kind of range does when its pages change
- * @invalidate: stop using [start, end), or start to. May sleep, but neither
- *	allocates nor takes a lock under which anyone does.
- * @wait: optional; wait for what @invalidate started
- * @exit: optional; the owner is going, and its page tables are still there
- * @release: the last reference has gone; under the rules of @invalidate
+ * struct xrma_change - an invalidation between its start and its end
+ * @id: the notifier's argument, which is only compared, to match the end with the start
+ * @start: the first byte that may change
+ * @end: the byte after the last
+ * @undecided: pins were spared at its start, and must be checked at its end
  */
-struct xrma_range_ops {
-	void (*invalidate)(struct xrma_range *range, unsigned long start, unsigned long end);
-	void (*wait)(struct xrma_range *range);
-	void (*exit)(struct xrma_range *range);
-	void (*release)(struct xrma_range *range);
-};
-
-/**
- * struct xrma_range - something that depends on the pages at some addresses
- * @node: in the space's tree until the last reference goes, so that a walk can
- *	sleep on it and carry on from it
- * @ops: its kind
- * @region: whose revoke invalidates it too, or NULL
- * @refs: its user's, and one for each walk that stands on it
- */
-struct xrma_range {
-	struct interval_tree_node node;
-	const struct xrma_range_ops *ops;
-	struct xrma_region *region;
-	refcount_t refs;
-};
-
-/**
- * struct xrma_probe - one look at the owner's pages
- * @list: in the space
- * @space: the owner
- * @start: first byte
- * @end: byte after the last
- * @stale: the pages may have changed since xrma_probe_begin()
- * @busy: they are being used, and invalidations wait; nothing may block meanwhile
- */
-struct xrma_probe {
-	struct list_head list;
-	struct xrma_space *space;
-	unsigned long start;
-	unsigned long end;
-	bool stale;
-	bool busy;
-};
-
 struct xrma_change {
 	const struct mmu_notifier_range *id;
 	unsigned long start;
 	unsigned long end;
+	bool undecided;
 };
 
 /**
- * struct xrma_cache - a space's registrations
- * @index: the live ones; read under RCU
- * @lru: those that may be evicted, oldest first
- * @bytes: on @lru
- * @entries: on @lru
- * @leaving: out of @index, but still pinned
- * @unpins: grows whenever one is unpinned
- * @keeps: ranges that are exempt from eviction
+ * struct xrma_cache - the registrations of a space
+ * @index: the live registrations, by address; also read under RCU
+ * @lru: the live registrations that may be evicted, oldest first
+ * @bytes: the size of the registrations on @lru
+ * @entries: the number of registrations on @lru
+ * @nr_retired: the number of registrations that have left @index and are still pinned
+ * @unpins: the number of registrations unpinned so far, for those who wait for one
+ * @exempt: the pinned exports, whose registrations are never evicted
+ * @evicted: remembers recent evictions of leased registrations; see xrma_cache_remember()
+ *
+ * The space's lock guards every field.
  */
 struct xrma_cache {
 	struct rb_root index;
 	struct list_head lru;
 	u64 bytes;
 	unsigned long entries;
-	unsigned long leaving;
+	unsigned long nr_retired;
 	unsigned long unpins;
-	struct rb_root_cached keeps;
+	struct rb_root_cached exempt;
+	u32 evicted[1 << XRMA_CACHE_HISTORY_BITS];
 };
 
 /**
  * struct xrma_space - an address space that has, or had, a context
- * @node: in the table of spaces
- * @refs: keeps @mm allocated, though not its mappings
- * @mm: the address space
- * @id: names it to peers
- * @status: shared with the process, which cannot write it
- * @on_start: does all the work
- * @on_end: apart, since a notifier with an end callback may not refuse a start
- * @notifiers: how many of the two are registered, or not yet freed
- * @arm_job: registers them for a task that has a signal pending
- * @arming: bit 0 is set while it is queued or running
- * @lock: protects the rest
- * @tgid: whose limits and capabilities apply to work done for peers
- * @exec_id: unless it has called exec since
- * @uid: who may see its windows and registrations; like @tgid, its last opener
- * @net_cookie: and from where
- * @dead: the process has exited, or been chosen by the OOM killer
- * @contexts: open ones
- * @ranges: what depends on its pages
- * @views: the VMAs of its own windows that may have PTEs
- * @probes: looks in progress
- * @changes: invalidations in progress
- * @nr_changes: used in @changes
- * @more: the hull of those that did not fit
- * @nr_more: their number
- * @wait: for the end of a change, a busy probe or a pin
- * @cache: its registrations
+ * @node: its entry in the table of spaces, under xrma_spaces_lock
+ * @refs: the reference count; a reference keeps @mm allocated, but not its mappings
+ * @mm: the address space; constant
+ * @id: the random number by which peers know it; constant
+ * @status: a page that the process maps read-only; written under @lock
+ * @on_start: the notifier for the start of an invalidation, and for exit
+ * @on_end: the notifier for the end of an invalidation. It is separate because a notifier
+ *	with an end callback may not refuse a start.
+ * @notifiers: how many of the two are registered and not yet freed; raised under the mmap
+ *	write lock
+ * @arm_work: registers the notifiers for a task that has a signal pending
+ * @arming: bit 0 is set while @arm_work is queued or running
+ * @lock: guards all the fields below
+ * @tgid: the process that last opened a context. Its limits and capabilities apply to work
+ *	that is done for peers.
+ * @exec_id: that process's self_exec_id, which shows whether it has called exec since
+ * @uid: that process's user, who may list the windows and registrations
+ * @net_cookie: that process's network namespace, from which they may be listed
+ * @dead: the process has exited, or the OOM killer has chosen it
+ * @contexts: the number of open contexts
+ * @ranges: everything that depends on the pages, as &struct xrma_range
+ * @views: the VMAs of the process's own windows that may have PTEs, as &struct xrma_view
+ * @snapshots: the snapshots that have begun and not ended
+ * @changes: the invalidations in progress
+ * @nr_changes: the number of entries of @changes in use
+ * @overflow: one range that covers the invalidations for which @changes had no room
+ * @nr_overflow: the number of those invalidations
+ * @wait: woken when an invalidation or a busy snapshot ends, or pages are unpinned
+ * @cache: the registrations
+ * @atomics: whose turn it is to do atomics
  */
 struct xrma_space {
 	struct hlist_node node;
@@ -126,7 +99,7 @@ struct xrma_space {
 	struct mmu_notifier on_start;
 	struct mmu_notifier on_end;
 	atomic_t notifiers;
-	struct xrma_job arm_job;
+	struct xrma_mm_work arm_work;
 	unsigned long arming;
 
 	spinlock_t lock;
@@ -138,16 +111,21 @@ struct xrma_space {
 	unsigned int contexts;
 	struct rb_root_cached ranges;
 	struct rb_root views;
-	struct list_head probes;
+	struct list_head snapshots;
 	struct xrma_change changes[XRMA_SPACE_CHANGES];
 	unsigned int nr_changes;
-	struct xrma_change more;
-	unsigned int nr_more;
+	struct xrma_change overflow;
+	unsigned int nr_overflow;
 	wait_queue_head_t wait;
 	struct xrma_cache cache;
+	struct xrma_atomics atomics;
 };
 
-/* A place in the table of spaces; zero is before the first */
+/**
+ * struct xrma_space_cursor - a position in the table of spaces; all zero is the start
+ * @bucket: the hash bucket
+ * @id: the lowest id in that bucket that has not been passed
+ */
 struct xrma_space_cursor {
 	unsigned long bucket;
 	u64 id;
@@ -158,32 +136,20 @@ void xrma_space_close(struct xrma_space *space);
 void xrma_space_put(struct xrma_space *space);
 int xrma_space_arm(struct xrma_space *space);
 bool xrma_space_changing(struct xrma_space *space, unsigned long start, unsigned long end);
-void xrma_space_quiesce(struct xrma_space *space, unsigned long start, unsigned long end);
-bool xrma_space_withdraw(struct xrma_space *space, unsigned long start, unsigned long end,
-			 const struct xrma_region *region, bool exit);
-void xrma_space_await(struct xrma_space *space, unsigned long start, unsigned long end,
-		      const struct xrma_region *region);
 struct xrma_space *xrma_space_from(struct xrma_space_cursor *cursor);
 void xrma_space_for_each(void (*fn)(struct xrma_space *space, void *arg), void *arg);
-
-void xrma_range_add(struct xrma_space *space, struct xrma_range *range,
-		    const struct xrma_range_ops *ops, unsigned long start, unsigned long end);
-void xrma_range_put(struct xrma_space *space, struct xrma_range *range);
-
-int xrma_probe_begin(struct xrma_probe *probe, struct xrma_space *space,
-		     unsigned long start, unsigned long end, bool wait);
-bool xrma_probe_enter(struct xrma_probe *probe);
-void xrma_probe_end(struct xrma_probe *probe);
 
 static inline bool xrma_space_is_armed(struct xrma_space *space)
 {
 	return atomic_read_acquire(&space->notifiers) == 2;
 }
 
-/* A descriptor is useless after fork or exec, or in whom it was passed to. */
+/* A descriptor works only in the address space that opened it. */
 static inline int xrma_space_check(const struct xrma_space *space)
 {
-	return space->mm == current->mm ? 0 : -EBADFD;
+	if (space->mm != current->mm)
+		return -EBADFD;
+	return 0;
 }
 
 static inline struct xrma_space *xrma_space_get(struct xrma_space *space)

@@ -2,32 +2,41 @@
 /*
  * Watches: ranges whose changes a process reads from memory.
  *
- * A slot is odd while its watch is good, and grows by one when that fires or is
+ * A slot is odd while its watch is valid, and grows by one when that fires or is
  * removed. A watch that has fired leaves the space's tree, and stays on a list
  * until it is removed, so there is nothing to overflow.
  */
 
-#include <linux/anon_inodes.h>
 #include <linux/poll.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
-#include "../compat.h"
-#include "../ioctl.h"
-#include "watch.h"
+#include "base/compat.h"
+#include "mm/watch.h"
 
 #define XRMA_WATCHER_SLOTS	16384
 #define XRMA_WATCHER_MAX_SLOTS	SZ_16M
 
+/**
+ * struct xrma_watch - one watched range
+ * @range: its entry in the space's tree, until it fires or is removed
+ * @space: the address space; constant
+ * @watcher: its table, or NULL once it is removed; under the space's lock
+ * @fired: its entry in the watcher's list, or empty until it fires; under the space's lock
+ * @user_data: what the process is told when it fires; constant
+ * @slot: its index in the table; constant
+ * @value: what the slot holds until it fires; constant
+ * @refs: the reference count: one for the slot, and one for @range
+ */
 struct xrma_watch {
 	struct xrma_range range;
 	struct xrma_space *space;
-	struct xrma_watcher *watcher;	/* NULL once it is removed */
+	struct xrma_watcher *watcher;
 	struct list_head fired;
 	u64 user_data;
 	u32 slot;
 	u32 value;
-	refcount_t refs;		/* its slot's, and its range's */
+	refcount_t refs;
 };
 
 static u32 xrma_watch_step(struct xrma_watch *watch)
@@ -57,7 +66,7 @@ static void xrma_watch_invalidate(struct xrma_range *range, unsigned long start,
 	spin_lock(&watch->space->lock);
 	if (watch->watcher && list_empty(&watch->fired)) {
 		xrma_watch_fire(watch);
-		refcount_dec(&range->refs);	/* the walk has another */
+		refcount_dec(&range->refs);	/* The caller holds another. */
 	}
 	spin_unlock(&watch->space->lock);
 }
@@ -83,11 +92,13 @@ static int xrma_watch_start(struct xrma_watch *watch, struct xrma_watch_args *ar
 {
 	struct xrma_watcher *watcher = watch->watcher;
 	struct xrma_space *space = watch->space;
-	struct xrma_probe probe;
+	struct xrma_snapshot snapshot;
 	int err;
 
-	err = xrma_space_arm(space) ?:
-	      xrma_probe_begin(&probe, space, args->addr, args->addr + args->length, true);
+	err = xrma_space_arm(space);
+	if (err)
+		return err;
+	err = xrma_snapshot_begin(&snapshot, space, args->addr, args->addr + args->length, true);
 	if (err)
 		return err;
 	err = xa_alloc(&watcher->watches, &watch->slot, NULL, XA_LIMIT(0, watcher->slots - 1),
@@ -97,16 +108,16 @@ static int xrma_watch_start(struct xrma_watch *watch, struct xrma_watch_args *ar
 		spin_lock(&space->lock);
 		watch->value = xrma_watch_step(watch);
 		args->value = watch->value;
-		refcount_set(&watch->refs, probe.stale ? 1 : 2);
-		if (probe.stale)
+		refcount_set(&watch->refs, snapshot.stale ? 1 : 2);
+		if (snapshot.stale)
 			xrma_watch_fire(watch);
 		else
-			xrma_range_add(space, &watch->range, &xrma_watch_ops, probe.start,
-				       probe.end);
+			xrma_range_add(space, &watch->range, &xrma_watch_ops, snapshot.start,
+				       snapshot.end);
 		spin_unlock(&space->lock);
 		xa_store(&watcher->watches, watch->slot, watch, GFP_NOWAIT);
 	}
-	xrma_probe_end(&probe);
+	xrma_snapshot_end(&snapshot);
 	return err == -EBUSY ? -ENOSPC : err;
 }
 
@@ -140,7 +151,7 @@ int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot, u32 value)
 {
 	struct xrma_space *space = watcher->space;
 	struct xrma_watch *watch;
-	bool good = false;
+	bool valid = false;
 
 	/* The slot must be even before it can be taken again. */
 	spin_lock(&space->lock);
@@ -152,8 +163,8 @@ int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot, u32 value)
 		__xa_erase(&watcher->watches, slot);
 	xa_unlock(&watcher->watches);
 	if (watch) {
-		good = list_empty(&watch->fired);
-		if (good)
+		valid = list_empty(&watch->fired);
+		if (valid)
 			xrma_watch_step(watch);
 		else
 			WRITE_ONCE(watcher->page->fired, watcher->page->fired - 1);
@@ -163,7 +174,7 @@ int xrma_watch_remove(struct xrma_watcher *watcher, u32 slot, u32 value)
 	spin_unlock(&space->lock);
 	if (!watch)
 		return -EBADF;
-	if (good)
+	if (valid)
 		xrma_range_put(space, &watch->range);
 	xrma_watch_put(watch);
 	xrma_user_uncharge(watcher->user, watches, 1);
@@ -187,47 +198,7 @@ int xrma_watch_list_fired(struct xrma_watcher *watcher, struct xrma_fired_args *
 	return 0;
 }
 
-static __poll_t xrma_watcher_poll(struct file *file, poll_table *wait)
-{
-	struct xrma_watcher *watcher = file->private_data;
-
-	poll_wait(file, &watcher->wait, wait);
-	return READ_ONCE(watcher->page->fired) ? EPOLLIN | EPOLLRDNORM : 0;
-}
-
-/* A forked child reads zeroes, so every watch has fired there. */
-static vm_fault_t xrma_watcher_fault(struct vm_fault *vmf)
-{
-	struct xrma_watcher *watcher = vmf->vma->vm_file->private_data;
-	size_t offset = watcher->size;
-
-	if (vmf->vma->vm_mm == watcher->space->mm && vmf->pgoff < PFN_DOWN(watcher->size))
-		offset = vmf->pgoff << PAGE_SHIFT;
-	vmf->page = vmalloc_to_page((void *)watcher->page + offset);
-	get_page(vmf->page);
-	return 0;
-}
-
-static const struct vm_operations_struct xrma_watcher_vm_ops = {
-	.fault = xrma_watcher_fault,
-};
-
-static int xrma_watcher_mmap(struct file *file, struct vm_area_struct *vma)
-{
-	struct xrma_watcher *watcher = file->private_data;
-	int err = xrma_space_check(watcher->space);
-
-	if (err)
-		return err;
-	if (vma->vm_pgoff || vma_pages(vma) > PFN_DOWN(watcher->size) || vma->vm_flags & VM_WRITE)
-		return -EINVAL;
-	vm_flags_clear(vma, VM_EXEC | VM_MAYWRITE | VM_MAYEXEC);
-	vm_flags_set(vma, VM_DONTEXPAND | VM_WIPEONFORK | VM_IO);
-	vma->vm_ops = &xrma_watcher_vm_ops;
-	return 0;
-}
-
-static void xrma_watcher_free(struct xrma_watcher *watcher)
+void xrma_watcher_free(struct xrma_watcher *watcher)
 {
 	struct xrma_watch *watch;
 	unsigned long slot;
@@ -244,34 +215,19 @@ static void xrma_watcher_free(struct xrma_watcher *watcher)
 	kfree(watcher);
 }
 
-static int xrma_watcher_release(struct inode *inode, struct file *file)
+struct xrma_watcher *xrma_watcher_create(struct xrma_space *space, struct xrma_user *user,
+					 struct xrma_watcher_args *args)
 {
-	xrma_watcher_free(file->private_data);
-	return 0;
-}
-
-static const struct file_operations xrma_watcher_fops = {
-	.owner = THIS_MODULE,
-	.poll = xrma_watcher_poll,
-	.mmap = xrma_watcher_mmap,
-	.unlocked_ioctl = xrma_watcher_ioctl,
-	.compat_ioctl = compat_ptr_ioctl,
-	.release = xrma_watcher_release,
-};
-
-struct file *xrma_watcher_create(struct xrma_space *space, struct xrma_user *user,
-				 struct xrma_watcher_args *args)
-{
-	struct file *file = ERR_PTR(-ENOMEM);
 	struct xrma_watcher *watcher;
 
 	if (args->flags || args->slots > XRMA_WATCHER_MAX_SLOTS)
 		return ERR_PTR(-EINVAL);
-	args->slots = args->slots ?: XRMA_WATCHER_SLOTS;
+	if (!args->slots)
+		args->slots = XRMA_WATCHER_SLOTS;
 	args->map_size = PAGE_ALIGN(struct_size(watcher->page, slots, args->slots));
 	watcher = kzalloc(sizeof(*watcher), GFP_KERNEL_ACCOUNT);
 	if (!watcher)
-		return file;
+		return ERR_PTR(-ENOMEM);
 	if (xrma_user_charge(user, queue_bytes, args->map_size + PAGE_SIZE)) {
 		kfree(watcher);
 		return ERR_PTR(-EDQUOT);
@@ -286,11 +242,10 @@ struct file *xrma_watcher_create(struct xrma_space *space, struct xrma_user *use
 
 	watcher->page = __vmalloc(watcher->size + PAGE_SIZE,
 				  GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
-	if (watcher->page) {
-		watcher->page->ours = 1;
-		file = anon_inode_getfile("[xrma-watcher]", &xrma_watcher_fops, watcher, O_RDONLY);
-	}
-	if (IS_ERR(file))
+	if (!watcher->page) {
 		xrma_watcher_free(watcher);
-	return file;
+		return ERR_PTR(-ENOMEM);
+	}
+	watcher->page->ours = 1;
+	return watcher;
 }

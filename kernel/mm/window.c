@@ -9,9 +9,11 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
-#include "../compat.h"
-#include "../user.h"
-#include "window.h"
+#include "base/compat.h"
+#include "base/user.h"
+#include "mm/fault.h"
+#include "mm/linger.h"
+#include "mm/window.h"
 
 static struct kmem_cache *xrma_window_slab;
 
@@ -28,7 +30,7 @@ static void xrma_view_zap(struct xrma_view *view, unsigned long start, unsigned 
 	 * one inside another. It cannot recur: xrma_space_start() ignores it.
 	 */
 	lockdep_off();
-	zap_vma_ptes(view->vma, start, end - start);
+	zap_special_vma_range(view->vma, start, end - start);
 	lockdep_on();
 	xrma_count(window_zaps);
 }
@@ -56,7 +58,7 @@ static void xrma_window_invalidate(struct xrma_range *range, unsigned long start
 
 	/* Tell the library's cache of windows to check its keys again. */
 	if (xrma_region_check(range->region, 0, 0, 0)) {
-		struct xrma_space *space = window->space;
+		struct xrma_space *space = window->attacher->space;
 
 		spin_lock(&space->lock);
 		WRITE_ONCE(space->status->epoch, space->status->epoch + 1);
@@ -69,14 +71,23 @@ static void xrma_window_owner_exit(struct xrma_range *range)
 	xrma_linger_collect(container_of(range, struct xrma_window, range));
 }
 
+static void xrma_attacher_put(struct xrma_attacher *attacher)
+{
+	if (!refcount_dec_and_test(&attacher->refs))
+		return;
+	xrma_space_put(attacher->space);
+	xrma_user_put(attacher->user);
+	kfree(attacher);
+}
+
 static void xrma_window_release(struct xrma_range *range)
 {
 	struct xrma_window *window = container_of(range, struct xrma_window, range);
 	struct xrma_region *region = range->region;
-	struct xrma_space *space = window->space;
-	struct xrma_user *user = window->user;
+	struct xrma_attacher *attacher = window->attacher;
 	struct xrma_view *view;
 
+	WARN_ON_ONCE(window->view.vma);
 	while ((view = window->view.next)) {
 		window->view.next = view->next;
 		kfree(view);
@@ -84,8 +95,7 @@ static void xrma_window_release(struct xrma_range *range)
 	xrma_linger_free(window);
 	kmem_cache_free(xrma_window_slab, window);
 	xrma_region_put(region);
-	xrma_user_put(user);
-	xrma_space_put(space);
+	xrma_attacher_put(attacher);
 }
 
 static const struct xrma_range_ops xrma_window_range_ops = {
@@ -94,10 +104,10 @@ static const struct xrma_range_ops xrma_window_range_ops = {
 	.release = xrma_window_release,
 };
 
-/* The attacher's mmap lock, held for reading, keeps the result armed. */
+/* Returns the view of @vma, which stays armed while the caller holds the mmap lock. */
 struct xrma_view *xrma_window_arm(struct xrma_window *window, struct vm_area_struct *vma)
 {
-	struct xrma_space *space = window->space;
+	struct xrma_space *space = window->attacher->space;
 	struct xrma_view *view, *spare;
 
 	mmap_assert_locked(vma->vm_mm);
@@ -169,9 +179,24 @@ static int xrma_window_may_split(struct vm_area_struct *vma, unsigned long addr)
 {
 	struct xrma_window *window = vma->vm_private_data;
 
-	xrma_window_disarm(window->space, vma->vm_start, vma->vm_end);
+	xrma_window_disarm(window->attacher->space, vma->vm_start, vma->vm_end);
 	return 0;
 }
+
+#if XRMA_EXPORTED_WINDOWS
+/*
+ * A copy through an export of the window does not use its page tables, and mprotect does not
+ * notify where there are none. The mmap lock keeps new copies out until the rights have changed.
+ */
+static int xrma_window_mprotect(struct vm_area_struct *vma, unsigned long start,
+				unsigned long end, unsigned long new_flags)
+{
+	struct xrma_window *window = vma->vm_private_data;
+
+	xrma_space_quiesce(window->attacher->space, start, end);
+	return 0;
+}
+#endif
 
 static void xrma_window_open(struct vm_area_struct *vma)
 {
@@ -184,7 +209,7 @@ static void xrma_window_put(struct xrma_window *window)
 {
 	if (!refcount_dec_and_test(&window->vmas))
 		return;
-	xrma_user_uncharge(window->user, windows, 1);
+	xrma_user_uncharge(window->attacher->user, windows, 1);
 	xrma_range_put(window->range.region->space, &window->range);
 }
 
@@ -202,6 +227,9 @@ const struct vm_operations_struct xrma_window_vm_ops = {
 	.open = xrma_window_open,
 	.close = xrma_window_close,
 	.may_split = xrma_window_may_split,
+#if XRMA_EXPORTED_WINDOWS
+	.mprotect = xrma_window_mprotect,
+#endif
 	.fault = xrma_window_fault,
 #if XRMA_HUGE_WINDOWS
 	.huge_fault = xrma_window_huge_fault,
@@ -223,7 +251,9 @@ static int xrma_attacher_mmap(struct file *file, struct vm_area_struct *vma)
 	vma->vm_ops = &xrma_window_vm_ops;
 	vm_flags_set(vma, VM_PFNMAP | VM_IO | VM_DONTEXPAND | VM_DONTCOPY | VM_DONTDUMP |
 		     (XRMA_HUGE_WINDOWS ? VM_HUGEPAGE : 0));
-	vm_flags_clear(vma, VM_EXEC | VM_MAYEXEC | (vma->vm_flags & VM_WRITE ? 0 : VM_MAYWRITE));
+	vm_flags_clear(vma, VM_EXEC | VM_MAYEXEC);
+	if (!(vma->vm_flags & VM_WRITE))
+		vm_flags_clear(vma, VM_MAYWRITE);
 	return 0;
 }
 
@@ -232,9 +262,7 @@ static int xrma_attacher_release(struct inode *inode, struct file *file)
 	struct xrma_attacher *attacher = file->private_data;
 
 	file->f_mapping = inode->i_mapping;
-	xrma_space_put(attacher->space);
-	xrma_user_put(attacher->user);
-	kfree(attacher);
+	xrma_attacher_put(attacher);
 	return 0;
 }
 
@@ -247,7 +275,7 @@ static const struct file_operations xrma_attacher_fops = {
 	.release = xrma_attacher_release,
 };
 
-/* Not the context's own file, which its windows would keep from being closed */
+/* Windows do not map the context's own file, as they would keep it from being closed. */
 struct file *xrma_attacher_create(struct xrma_space *space, struct xrma_user *user)
 {
 	struct xrma_attacher *attacher = kzalloc(sizeof(*attacher), GFP_KERNEL_ACCOUNT);
@@ -261,6 +289,7 @@ struct file *xrma_attacher_create(struct xrma_space *space, struct xrma_user *us
 		kfree(attacher);
 		return file;
 	}
+	refcount_set(&attacher->refs, 1);
 	attacher->space = xrma_space_get(space);
 	attacher->user = xrma_user_get(user);
 	mutex_init(&attacher->attach_lock);
@@ -281,8 +310,13 @@ static struct xrma_window *xrma_window_create(struct xrma_attacher *attacher,
 	struct xrma_window *window;
 	int err;
 
-	err = xrma_space_arm(attacher->space) ?: xrma_space_arm(owner) ?:
-	      xrma_user_charge(attacher->user, windows, 1);
+	err = xrma_space_arm(attacher->space);
+	if (err)
+		return ERR_PTR(err);
+	err = xrma_space_arm(owner);
+	if (err)
+		return ERR_PTR(err);
+	err = xrma_user_charge(attacher->user, windows, 1);
 	if (err)
 		return ERR_PTR(err);
 	window = kmem_cache_zalloc(xrma_window_slab, GFP_KERNEL);
@@ -292,8 +326,8 @@ static struct xrma_window *xrma_window_create(struct xrma_attacher *attacher,
 	}
 	refcount_set(&window->vmas, 1);
 	window->range.region = xrma_region_get(region);
-	window->user = xrma_user_get(attacher->user);
-	window->space = xrma_space_get(attacher->space);
+	refcount_inc(&attacher->refs);
+	window->attacher = attacher;
 	window->view.window = window;
 	mutex_init(&window->lock);
 	xa_init_flags(&window->touched, XA_FLAGS_ACCOUNT);
@@ -369,8 +403,12 @@ static int xrma_window_place(struct file *file, struct xrma_region *region,
 	if (IS_ERR(window))
 		return PTR_ERR(window);
 	/* A region that ends from now on finds the window. */
-	addr = READ_ONCE(region->ended) ?: xrma_window_map(file, window, addr, args->flags);
+	err = READ_ONCE(region->ended);
+	if (!err)
+		addr = xrma_window_map(file, window, addr, args->flags);
 	xrma_window_put(window);
+	if (err)
+		return err;
 	if (IS_ERR_VALUE(addr))
 		return (long)addr;
 
@@ -411,6 +449,32 @@ static struct xrma_window *xrma_window_of(const struct vm_area_struct *vma)
 	return vma->vm_ops == &xrma_window_vm_ops ? vma->vm_private_data : NULL;
 }
 
+/**
+ * xrma_window_follow() - find what a window maps at an address
+ * @mm: the attacher, whose mmap lock the caller holds
+ * @addr: an address of the attacher's, which becomes the owner's
+ * @len: a length from there, which is cut to the end of the VMA
+ * @write: the access is a write
+ *
+ * A window's VMA never has more rights than the key that it was attached with.
+ *
+ * Return: the window's region, with a reference, or NULL if no window there allows the access
+ */
+struct xrma_region *xrma_window_follow(struct mm_struct *mm, unsigned long *addr,
+				       unsigned long *len, bool write)
+{
+	struct vm_area_struct *vma = vma_lookup(mm, *addr);
+
+	mmap_assert_locked(mm);
+	if (!XRMA_EXPORTED_WINDOWS)
+		return NULL;
+	if (!vma || !xrma_window_of(vma) || !(vma->vm_flags & (write ? VM_WRITE : VM_READ)))
+		return NULL;
+	*len = min(*len, vma->vm_end - *addr);
+	*addr = xrma_window_source(vma, *addr);
+	return xrma_region_get(xrma_window_of(vma)->range.region);
+}
+
 /*
  * Drops the caller's mmap write lock. A zap from munmap's notifier would be
  * nested in its TLB batch, which turns both flushes into full ones; so it comes first.
@@ -419,27 +483,33 @@ static int xrma_window_unmap_vma(struct vm_area_struct *vma)
 {
 	unsigned long start = vma->vm_start, end = vma->vm_end;
 
-	xrma_window_disarm(xrma_window_of(vma)->space, start, end);
+	xrma_window_disarm(xrma_window_of(vma)->attacher->space, start, end);
 	mmap_write_unlock(vma->vm_mm);
 	return vm_munmap(start, end - start);
 }
 
-/* Unmaps the VMAs in a range that are of @only, which may be gone, or else of @region. */
+/* Matches the window @only, which may have been freed, or if that is NULL any of @region. */
+static bool xrma_window_matches(const struct xrma_window *window, const void *only, u64 region)
+{
+	if (only)
+		return window == only;
+	return window && window->range.region->name.id == region;
+}
+
+/* Unmaps the VMAs in a range whose window matches. */
 static int xrma_window_unmap(unsigned long addr, unsigned long end, const void *only, u64 region)
 {
 	struct mm_struct *mm = current->mm;
 	int err = 0;
 
 	while (!err && addr < end) {
-		struct xrma_window *window;
 		struct vm_area_struct *vma;
 
 		if (mmap_write_lock_killable(mm))
 			return -EINTR;
 		vma = find_vma_intersection(mm, addr, end);
 		addr = vma ? vma->vm_end : end;
-		window = vma ? xrma_window_of(vma) : NULL;
-		if (window && (only ? window == only : window->range.region->name.id == region))
+		if (vma && xrma_window_matches(xrma_window_of(vma), only, region))
 			err = xrma_window_unmap_vma(vma);
 		else
 			mmap_write_unlock(mm);
@@ -447,7 +517,7 @@ static int xrma_window_unmap(unsigned long addr, unsigned long end, const void *
 	return err;
 }
 
-/* Spares whatever has taken the place of a part that was unmapped. */
+/* Unmaps a window, but not what has since been mapped in place of a part of it. */
 int xrma_window_detach(const struct xrma_detach_args *args)
 {
 	unsigned long start = 0, end = 0, source;
@@ -472,7 +542,11 @@ int xrma_window_detach(const struct xrma_detach_args *args)
 			return xrma_window_unmap_vma(vma);
 	}
 	mmap_write_unlock(current->mm);
-	return window ? xrma_window_unmap(start, end, window, 0) : vma ? -EINVAL : -ENXIO;
+	if (!vma)
+		return -ENXIO;
+	if (!window)
+		return -EINVAL;
+	return xrma_window_unmap(start, end, window, 0);
 }
 
 int __init xrma_window_init(void)

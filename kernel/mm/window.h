@@ -5,19 +5,21 @@
 #include <linux/fs.h>
 #include <linux/xarray.h>
 
-#include "region.h"
+#include "mm/region.h"
 
 /**
- * struct xrma_attacher - the file that a context's windows are mappings of
- * @space: where they are
- * @user: who is charged
- * @mapping: private, so that attachers do not share an i_mmap lock
- * @attach_lock: one mmap at a time
- * @task: who is making it
- * @pending: and for what
- * @install_locks: keep a PMD and PTEs out of the same block, hashed by block
+ * struct xrma_attacher - the file of which a context's windows are mappings
+ * @refs: one for the file, and one for each window
+ * @space: the address space that the windows are in; constant
+ * @user: who is charged for them; constant
+ * @mapping: a private address_space, so that attachers do not share an i_mmap lock
+ * @attach_lock: allows one mmap() of the file at a time, and guards @task and @pending
+ * @task: the task that is in mmap(), or NULL
+ * @pending: the window that @task is mapping
+ * @install_locks: keep a PMD and PTEs from being set for the same block; hashed by block
  */
 struct xrma_attacher {
+	refcount_t refs;
 	struct xrma_space *space;
 	struct xrma_user *user;
 	struct address_space mapping;
@@ -29,16 +31,16 @@ struct xrma_attacher {
 
 /**
  * struct xrma_view - a VMA of a window, while it may have PTEs
- * @span: the VMA's addresses, in the attacher's space
- * @next: the window's next
- * @window: which it is part of
- * @vma: NULL once it is disarmed
- * @lo: nothing is mapped below this
- * @hi: or from this on
+ * @span: the VMA's addresses; in the attacher's tree of views, under that space's lock
+ * @next: the window's next view; under the window's lock
+ * @window: the window that it is part of; constant
+ * @vma: the VMA, or NULL while the view is disarmed; under the window's lock
+ * @lo: the lowest address that may have a PTE; lowered under the owner's space lock
+ * @hi: the end of the addresses that may have one; raised under the owner's space lock
  *
- * Page tables are freed before a VMA is closed, and VMAs are split without
- * notice to anyone but their driver. So a view is armed by a fault, and disarmed
- * before its VMA changes in any way.
+ * Page tables are freed before a VMA is closed, and VMAs are split without notice to anyone
+ * but their driver. So a view is armed by a fault, and disarmed before its VMA changes in
+ * any way.
  */
 struct xrma_view {
 	struct xrma_span span;
@@ -50,62 +52,48 @@ struct xrma_view {
 };
 
 /**
- * struct xrma_window - an attach
- * @range: the owner's addresses; a VMA's vm_pgoff is the owner's page number
- * @vmas: munmap and mprotect can split it
- * @streak: faults in a row that were sequential
- * @settled: whatever lingers has been collected
- * @user: the attacher's
- * @space: the attacher's
- * @lock: protects the views; taken by notifiers, so nothing allocates under it
- * @view: the first, and the head of the list
- * @next: where the last fault's pages ended
- * @bad: a page that could not be faulted in, to tell the retry of the fault
- * @touched: blocks that have faulted, if the region lingers
- * @lingering: their pages, after the owner
+ * struct xrma_window - a mapping of part of a region into another, or the same, process
+ * @range: the owner's addresses. A VMA's vm_pgoff is the owner's page number.
+ * @vmas: the number of its VMAs, since munmap and mprotect can split it
+ * @next_page: the low bits of the owner's page number at which the last fault's pages ended; a
+ *	hint, like @streak
+ * @streak: the number of sequential faults in a row; a hint, written without a lock
+ * @collected: @lingering is complete; set under the owner's mmap write lock
+ * @attacher: has the address space that it is in, and the user who is charged; constant
+ * @lock: guards the views. Notifiers take it, so nothing allocates under it.
+ * @view: the first view, and the head of their list
+ * @failed: the owner's address, with bit 0 set, of a page that could not be faulted in. It
+ *	tells the retry of that fault to give SIGBUS, and is written without a lock.
+ * @touched: a bitmap of the blocks that have faulted, if the region lingers
+ * @lingering: the pages of those blocks once the owner has gone; constant after @collected
  */
 struct xrma_window {
 	struct xrma_range range;
 	refcount_t vmas;
+	u16 next_page;
 	u8 streak;
-	bool settled;
-	struct xrma_user *user;
-	struct xrma_space *space;
+	bool collected;
+	struct xrma_attacher *attacher;
 	struct mutex lock;
 	struct xrma_view view;
-	unsigned long next;
-	unsigned long bad;
+	unsigned long failed;
 	struct xarray touched;
 	struct xrma_linger *lingering;
 };
 
 extern const struct vm_operations_struct xrma_window_vm_ops;
 
-/* window.c */
 struct file *xrma_attacher_create(struct xrma_space *space, struct xrma_user *user);
 int xrma_window_attach(struct file *attacher, struct xrma_attach_args *args);
 int xrma_window_detach(const struct xrma_detach_args *args);
 struct xrma_view *xrma_window_arm(struct xrma_window *window, struct vm_area_struct *vma);
 void xrma_window_disarm(struct xrma_space *space, unsigned long start, unsigned long end);
+struct xrma_region *xrma_window_follow(struct mm_struct *mm, unsigned long *addr,
+				       unsigned long *len, bool write);
 int xrma_window_init(void);
 void xrma_window_exit(void);
 
-/* fault.c */
-vm_fault_t xrma_window_fault(struct vm_fault *vmf);
-vm_fault_t xrma_window_huge_fault(struct vm_fault *vmf, unsigned int order);
-vm_fault_t xrma_window_mkwrite(struct vm_fault *vmf);
-int xrma_window_access(struct vm_area_struct *vma, unsigned long addr, void *buf, int len,
-		       int write);
-void xrma_window_populate(struct xrma_region *region, unsigned long source, unsigned long addr,
-			  unsigned long len, bool write);
-
-/* linger.c */
-int xrma_linger_touch(struct xrma_window *window, unsigned long start, unsigned long end);
-void xrma_linger_collect(struct xrma_window *window);
-struct page *xrma_linger_page(struct xrma_window *window, unsigned long source);
-void xrma_linger_free(struct xrma_window *window);
-
-/* The owner's address for one of the attacher's */
+/* Translates an address of the attacher's into the owner's. */
 static inline unsigned long xrma_window_source(const struct vm_area_struct *vma,
 					       unsigned long addr)
 {

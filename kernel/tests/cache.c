@@ -4,9 +4,9 @@
 #include <linux/mman.h>
 #include <linux/prandom.h>
 
-#include "../mm/cache.h"
-#include "../mm/pages.h"
-#include "../span.h"
+#include "base/span.h"
+#include "mm/cache.h"
+#include "mm/pages.h"
 
 #define XRMA_TEST_PAGES 64
 
@@ -27,7 +27,7 @@ static int xrma_test_open(struct kunit *test)
 				MAP_PRIVATE | MAP_ANONYMOUS, 0);
 	KUNIT_ASSERT_FALSE(test, !f->base || IS_ERR_VALUE(f->base));
 	f->base = ALIGN(f->base, XRMA_BLOCK_SIZE);
-	/* Now, since a first write would end a read-only pin by itself */
+	/* The pages are written now, since a first write would end a read-only pin. */
 	KUNIT_ASSERT_EQ(test, clear_user((void __user *)f->base, XRMA_TEST_PAGES * PAGE_SIZE), 0);
 	f->space = xrma_space_open();
 	KUNIT_ASSERT_NOT_NULL(test, f->space);

@@ -2,7 +2,7 @@
 /* KUnit: statuses, requests and keys. */
 #include <kunit/test.h>
 
-#include "../rdma/codec.h"
+#include "rdma/control/codec.h"
 
 static void xrma_test_statuses(struct kunit *test)
 {

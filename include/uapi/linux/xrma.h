@@ -20,6 +20,7 @@
 #define XRMA_EXPORT_PIN		(1U << 5)  /* pin now, and never evict */
 #define XRMA_EXPORT_CPU_ATOMICS	(1U << 6)  /* atomics agree with the CPU's */
 #define XRMA_EXPORT_MODE	(1U << 7)  /* also open to id and mode */
+#define XRMA_EXPORT_WHOLE_PAGES	(1U << 8)  /* round the range out to pages */
 #define XRMA_ATTACH_FIXED	(1U << 16)
 #define XRMA_ATTACH_POPULATE	(1U << 17)
 /* Bits 28 to 31 are the library's. */
@@ -68,6 +69,8 @@ struct xrma_address {
 
 #define XRMA_FEATURE_RDMA		(1ULL << 0)  /* open to this caller */
 #define XRMA_FEATURE_HUGE_WINDOWS	(1ULL << 1)
+#define XRMA_FEATURE_EXPORTED_WINDOWS	(1ULL << 2)  /* puts and gets reach an exported window */
+#define XRMA_FEATURE_LASTING_PINS	(1ULL << 3)  /* fork and compaction recall no lease */
 
 struct xrma_info {
 	__aligned_u64 features;
@@ -134,6 +137,9 @@ enum xrma_opcode {
 #define XRMA_F_ZCOPY		(1U << 0)  /* fail rather than emulate */
 #define XRMA_F_NOTIFY		(1U << 1)  /* then send @value to the peer */
 #define XRMA_F_SCATTER		(1U << 2)  /* @addr is @length xrma_extents */
+#define XRMA_F_DISCARD		(1U << 3)  /* receive: drop what gave EMSGSIZE */
+#define XRMA_F_NO_STALL		(1U << 4)  /* send: EAGAIN rather than fill the queue */
+#define XRMA_F_INTERRUPTIBLE	(1U << 5)  /* send: a signal may withdraw it */
 
 enum xrma_memory {
 	XRMA_MEMORY_HOST,
@@ -202,6 +208,7 @@ enum xrma_cause {
 	XRMA_CAUSE_MRS,
 	XRMA_CAUSE_ATOMIC,
 	XRMA_CAUSE_PLAIN,
+	XRMA_CAUSE_DMA,
 };
 
 #define XRMA_CAUSE_REMOTE	0x80	/* on the owner's side */
@@ -216,7 +223,7 @@ enum xrma_cause {
  * @opcode: the operation's
  * @paths: XRMA_PATH_*, for each path that a piece took
  * @cause: &enum xrma_cause, and XRMA_CAUSE_REMOTE
- * @reserved: zero
+ * @extent: if a scattered operation has failed at a known extent, its index plus one; else 0
  */
 struct xrma_cqe {
 	__aligned_u64 user_data;
@@ -227,7 +234,7 @@ struct xrma_cqe {
 	__u8 opcode;
 	__u8 paths;
 	__u8 cause;
-	__u32 reserved;
+	__u32 extent;
 };
 
 struct xrma_run_args {
@@ -289,6 +296,7 @@ struct xrma_cancel_args {
 #define XRMA_OPT_HUGE_PAGES	(1U << 4)  /* buffers allocated for it are huge */
 #define XRMA_OPT_NOWAIT		(1U << 5)  /* return while still connecting */
 #define XRMA_OPT_ASK		(1U << 6)  /* listener: peers await approval */
+#define XRMA_OPT_REUSEPORT	(1U << 7)  /* listener: shares its port */
 #define XRMA_OPT_INLINE		(1U << 8)  /* these fields are set, even if 0 */
 #define XRMA_OPT_TRAFFIC_CLASS	(1U << 9)
 #define XRMA_OPT_SERVICE_LEVEL	(1U << 10)
@@ -368,6 +376,7 @@ enum xrma_connect_way {
 	XRMA_CONNECT_PREPARE,	/* out of band, towards @addr; fills @address */
 	XRMA_CONNECT_JOIN,	/* a prepared @ep, to the peer's @address */
 	XRMA_CONNECT_APPROVE,	/* an @ep of a listener with XRMA_OPT_ASK */
+	XRMA_CONNECT_WAIT,	/* for an @ep whose connect a signal has interrupted */
 };
 
 struct xrma_connect_args {
@@ -380,6 +389,18 @@ struct xrma_connect_args {
 
 struct xrma_handle_args {
 	__u32 handle;
+	__u32 reserved;
+};
+
+#define XRMA_EP_SET_USER_DATA	(1U << 0)
+#define XRMA_EP_SET_QUEUE	(1U << 1)
+
+/* A field that @flags does not name must be zero. */
+struct xrma_ep_set_args {
+	__u32 ep;
+	__u32 flags;			/* XRMA_EP_SET_* */
+	__aligned_u64 user_data;
+	__u32 queue;			/* its id, or 0 for none */
 	__u32 reserved;
 };
 
@@ -457,6 +478,7 @@ struct xrma_pin_args {
  * @reserved: zero
  * @slots: each keeps the value that WATCH gave until its watch fires or is removed
  */
+__extension__	/* C++ has no flexible arrays */
 struct xrma_watch_page {
 	__u32 ours;
 	__u32 fired;
@@ -492,6 +514,7 @@ struct xrma_fired_args {
 };
 
 #define XRMA_CONFIG_ZCOPY	(1U << 0)  /* XRMA_F_ZCOPY on all operations */
+#define XRMA_CONFIG_RESTART	(1U << 1)  /* signals treat waits as a socket's */
 
 struct xrma_config_args {
 	__u32 flags;
@@ -521,6 +544,7 @@ struct xrma_config_args {
 #define XRMA_IOC_DETACH		XRMA_IOC(0x10, xrma_detach_args)
 #define XRMA_IOC_SHUTDOWN	XRMA_IOC(0x11, xrma_handle_args)
 #define XRMA_IOC_WATCHER	XRMA_IOC(0x12, xrma_watcher_args)
+#define XRMA_IOC_EP_SET		XRMA_IOC(0x13, xrma_ep_set_args)
 
 /* On a queue. However ENTER ends, sq_head shows what it has taken. */
 #define XRMA_IOC_ENTER		XRMA_IOC(0x40, xrma_enter_args)

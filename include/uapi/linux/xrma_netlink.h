@@ -3,6 +3,8 @@
 #ifndef _UAPI_LINUX_XRMA_NETLINK_H
 #define _UAPI_LINUX_XRMA_NETLINK_H
 
+#include <linux/types.h>
+
 #define XRMA_GENL_NAME		"xrma"
 #define XRMA_GENL_VERSION	1
 
@@ -21,6 +23,34 @@ enum xrma_command {
 	XRMA_CMD_RECALL_TIMEOUT,
 	XRMA_CMD_LINK_LOST,
 	XRMA_CMD_DEVICE_LOST,
+	/* More dumps */
+	XRMA_CMD_LISTENER_GET,
+	XRMA_CMD_OPERATION_GET,
+};
+
+/* What an operation in flight waits for */
+enum xrma_waits_for {
+	XRMA_WAITS_UNSPEC,
+	XRMA_WAITS_CONNECTION,	/* its endpoint to be connected */
+	XRMA_WAITS_CREDIT,	/* the peer to read earlier messages */
+	XRMA_WAITS_MESSAGE,	/* a message or a notification to arrive */
+	XRMA_WAITS_RECEIVE,	/* the peer to receive this long message */
+	XRMA_WAITS_RESOLVE,	/* the owner to grant a lease */
+	XRMA_WAITS_SEND_QUEUE,	/* room in the link's send queue */
+	XRMA_WAITS_THROTTLE,	/* earlier resolves and emulated accesses to end */
+	XRMA_WAITS_DEVICE,	/* its work requests to complete */
+	XRMA_WAITS_REPLY,	/* the peer's module to answer */
+	XRMA_WAITS_FAULT,	/* a thread that is faulting, pinning or copying for it */
+	XRMA_WAITS_WORKER,	/* a thread to take it up */
+	XRMA_WAITS_EARLIER,	/* the operations that it flushes */
+	XRMA_WAITS_RECALL,	/* the peer to give its buffer back */
+};
+
+/* How many operations have failed with one errno. An @error of 0 stands for all others. */
+struct xrma_failure_count {
+	__u32 error;
+	__u32 reserved;
+	__u64 count;
 };
 
 enum xrma_attribute {
@@ -48,6 +78,14 @@ enum xrma_attribute {
 	XRMA_A_LEASES_HELD,	/* u32 */
 	XRMA_A_OPCODE,		/* u32: enum xrma_opcode */
 	XRMA_A_CAUSE,		/* u32: enum xrma_cause, and XRMA_CAUSE_REMOTE */
+	XRMA_A_LOCAL,		/* struct xrma_sockaddr */
+	XRMA_A_BACKLOG,		/* u32: the endpoints that have not been accepted */
+	XRMA_A_PUBLISHED,	/* u32: 1 or 0 */
+	XRMA_A_QUEUE,		/* u32; 0 for a blocking call */
+	XRMA_A_ENDPOINT,	/* u32: the ID of an endpoint */
+	XRMA_A_AGE_MS,		/* u64 */
+	XRMA_A_WAITS_FOR,	/* u32: enum xrma_waits_for */
+	XRMA_A_FAILURES,	/* an array of struct xrma_failure_count */
 	__XRMA_A_MAX
 };
 
