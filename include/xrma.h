@@ -19,6 +19,11 @@
 extern "C" {
 #endif
 
+/* The library also exports each function that is defined here, for other languages. */
+#ifndef XRMA_INLINE
+#define XRMA_INLINE static inline
+#endif
+
 struct xrma_ctx;
 struct xrma_ep;
 struct xrma_listener;
@@ -72,7 +77,7 @@ int xrma_unwatch(struct xrma_watcher *watcher, const struct xrma_watch *watch);
 int xrma_watcher_fired(struct xrma_watcher *watcher, uint64_t *user_data, unsigned int most);
 
 /* Whether the range may have other pages now than when the watch was set */
-static inline int xrma_watch_fired(const struct xrma_watch *watch)
+XRMA_INLINE int xrma_watch_fired(const struct xrma_watch *watch)
 {
 	return __atomic_load_n(watch->slot, __ATOMIC_ACQUIRE) != watch->value;
 }
@@ -87,8 +92,11 @@ int xrma_free(void *addr, size_t len);
 
 /* Endpoints */
 
+/* XRMA_OPTIONS(.field = value, ...) points to options with those fields set. */
+#ifndef __cplusplus
 #define XRMA_OPTIONS(...) \
 	(&(struct xrma_options) { .size = sizeof(struct xrma_options), __VA_ARGS__ })
+#endif
 
 struct xrma_listener *xrma_listen(struct xrma_ctx *ctx, const char *host, const char *port,
 				  const struct xrma_options *options);
@@ -108,6 +116,8 @@ struct xrma_ep *xrma_prepare(struct xrma_ctx *ctx, const char *towards,
 int xrma_join(struct xrma_ep *ep, const struct xrma_address *peer);
 int xrma_disconnect(struct xrma_ep *ep);
 
+int xrma_ep_set_user_data(struct xrma_ep *ep, uint64_t user_data);
+int xrma_ep_move(struct xrma_ep *ep, const struct xrma_queue *queue, uint64_t user_data);
 int xrma_ep_get_info(struct xrma_ep *ep, struct xrma_ep_info *info, size_t size);
 int xrma_ep_cpu_atomics(struct xrma_ep *ep, const struct xrma_key *key);
 uint32_t xrma_ep_handle(const struct xrma_ep *ep);
@@ -142,6 +152,7 @@ int xrma_send(struct xrma_ep *ep, const void *buf, size_t len);
 ssize_t xrma_recv(struct xrma_ep *ep, void *buf, size_t len, int timeout_ms);
 ssize_t xrma_recv_any(struct xrma_ctx *ctx, void *buf, size_t len, int timeout_ms,
 		      struct xrma_ep **from);
+ssize_t xrma_discard(struct xrma_ep *ep);
 int xrma_notify(struct xrma_ep *ep, uint64_t value);
 int xrma_wait_notify(struct xrma_ep *ep, uint64_t *value, int timeout_ms);
 
@@ -165,9 +176,9 @@ int xrma_cancel(struct xrma_queue *queue, uint64_t user_data);
 int xrma_check(struct xrma_ctx *ctx, const struct xrma_cqe *cqe);
 
 /* Fills in all of @sqe. @ep may be NULL for a receive, and @key where none is used. */
-static inline struct xrma_sqe *xrma_prep(struct xrma_sqe *sqe, enum xrma_opcode opcode,
-					 const struct xrma_ep *ep, const void *buf, size_t len,
-					 const struct xrma_key *key, uint64_t offset)
+XRMA_INLINE struct xrma_sqe *xrma_prep(struct xrma_sqe *sqe, enum xrma_opcode opcode,
+				       const struct xrma_ep *ep, const void *buf, size_t len,
+				       const struct xrma_key *key, uint64_t offset)
 {
 	memset(sqe, 0, sizeof(*sqe));
 	sqe->opcode = (uint8_t)opcode;
@@ -182,6 +193,8 @@ static inline struct xrma_sqe *xrma_prep(struct xrma_sqe *sqe, enum xrma_opcode 
 
 #ifdef __cplusplus
 }
+
+#include <xrma_options.hpp>
 #endif
 
 #endif /* XRMA_H */

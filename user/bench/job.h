@@ -40,16 +40,22 @@ int ioctl(int fd, unsigned long request, ...)
 	return (int)syscall(SYS_ioctl, fd, request, arg);
 }
 
-static inline double module_count(const char *name)
+static inline double read_figure(const char *path)
 {
-	char text[96];
-	FILE *file;
+	FILE *file = fopen(path, "r");
+	char text[32];
 
-	snprintf(text, sizeof(text), "/sys/class/misc/xrma/%s", name);
-	file = fopen(text, "r");
 	need(file && fgets(text, sizeof(text), file));
 	fclose(file);
 	return strtod(text, NULL);
+}
+
+static inline double module_count(const char *name)
+{
+	char path[96];
+
+	snprintf(path, sizeof(path), "/sys/class/misc/xrma/%s", name);
+	return read_figure(path);
 }
 
 static inline void meter_start(void)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
  * Put and get between two processes, with nothing registered. verbs.c is the peer
- * of the last four, and says what they are.
+ * of scatter, lend, rotate and cold, and says what they are.
  *
  *	rdma put|get BYTES COUNT DEPTH		MiB/s, warm, over $XRMA_TEST_ADDR
  *	spin put|get BYTES COUNT 1		the same, with a wait that never sleeps
@@ -9,6 +9,7 @@
  *	cma put|get BYTES COUNT 1		the same by process_vm_writev or readv
  *	crowd					MiB/s of 8-byte puts, by eight processes
  *	scatter | lend | rotate | cold		us
+ *	commands				a model's firmware commands in 10,000 loans
  */
 #include <sys/uio.h>
 
@@ -17,6 +18,7 @@
 
 #define MAX_DEPTH	1024
 #define CROWD		8
+#define COUNTED_LOANS	10000
 
 static struct {
 	bool put;
@@ -147,25 +149,48 @@ static void borrow(void)
 	struct xrma_key key;
 
 	need(xrma_recv(job.ep, &key, sizeof(key), -1) > 0);
-	need(!xrma_get(job.ep, owner->buf, LENT, &key, 0, XRMA_F_NOTIFY));
+	need(!xrma_get(job.ep, owner->buf, flow.len, &key, 0, XRMA_F_NOTIFY));
+}
+
+static void make_loans(int count)
+{
+	struct xrma_key key;
+
+	while (count--)
+		need(!xrma_export(job.ctx, flow.buf, flow.len, XRMA_READ, &key) &&
+		     !xrma_send(job.ep, &key, sizeof(key)) && !xrma_wait_notify(job.ep, NULL, -1) &&
+		     !xrma_revoke(job.ctx, &key));
+}
+
+/* Connects to a borrower, and makes a first loan of @len. */
+static void start_lending(size_t len)
+{
+	flow.len = len;
+	start_owner(len, borrow);
+	join_owner(true);
+	flow.buf = buffer(len, false);
+	make_loans(1);
 }
 
 static double lend(void)
 {
-	struct xrma_key key;
-	char *buf;
-
-	start_owner(LENT, borrow);
-	join_owner(true);
-	buf = buffer(LENT, false);
-	for (int i = -1; i < LOANS; i++) {
-		if (!i)
-			meter_start();
-		need(!xrma_export(job.ctx, buf, LENT, XRMA_READ, &key) &&
-		     !xrma_send(job.ep, &key, sizeof(key)) && !xrma_wait_notify(job.ep, NULL, -1) &&
-		     !xrma_revoke(job.ctx, &key));
-	}
+	start_lending(LENT);
+	meter_start();
+	make_loans(LOANS);
 	return meter_stop(LOANS);
+}
+
+static double commands(void)
+{
+	const char *path = "/sys/kernel/debug/xrma_adapter/firmware_commands";
+	double before;
+
+	start_lending(PAGE);
+	before = read_figure(path);
+	meter_start();
+	make_loans(COUNTED_LOANS);
+	meter_stop(COUNTED_LOANS);
+	return read_figure(path) - before;
 }
 
 static double rotate(void)
@@ -213,7 +238,7 @@ int main(int argc, char **argv)
 		double (*run)(void);
 	} works[] = {
 		{ "crowd", crowd }, { "scatter", scatter }, { "lend", lend }, { "rotate", rotate },
-		{ "cold", cold },
+		{ "cold", cold }, { "commands", commands },
 	};
 	double figure = -1;
 

@@ -12,6 +12,7 @@
 #include <xrma.h>
 
 #define SYSFS		"/sys/class/misc/xrma"
+#define OBJECTS		"contexts, regions, windows, registrations, endpoints, listeners or operations"
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
 #define __printf(a, b)	__attribute__((format(printf, a, b)))
 #define __noreturn	__attribute__((noreturn))
@@ -43,6 +44,7 @@ void list_end(void);
 void row_text(const char *name, const char *text);
 void row_number(const char *name, uint64_t value);
 void row_real(const char *name, double value);
+void row_counts(const char *name, const char * const *names, const uint64_t *counts, size_t nr);
 void row_end(void);
 
 /* sysfs.c */
@@ -53,7 +55,8 @@ void need_module(void);
 
 /* netlink.c: @attrs is indexed by XRMA_A_*. Returning false ends the wait for events. */
 typedef bool (*message_fn)(int command, struct nlattr **attrs, void *arg);
-void netlink_dump(int command, message_fn fn, void *arg);
+/* Returns false if the module is too old to have that dump. */
+bool netlink_dump(int command, message_fn fn, void *arg);
 void netlink_follow(message_fn fn, void *arg);
 void row_attributes(int command, struct nlattr **attrs);
 

@@ -2,16 +2,16 @@
 /* doctor: what keeps xrma from working on this node. It changes nothing. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <getopt.h>
 #include <linux/capability.h>
 #include <stdarg.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-#include "cli.h"
+#include "doctor.h"
 
 #define TRIAL_BYTES	((size_t)65536)
 #define ENOUGH_MEMLOCK	((rlim_t)64 << 20)
@@ -179,7 +179,8 @@ static struct xrma_ctx *check_node(void)
 	return ctx;
 }
 
-static void check_memlock(void)
+/* Returns RLIM_INFINITY if no limit applies to this process. */
+rlim_t memlock_limit(void)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3] = {};
@@ -187,15 +188,24 @@ static void check_memlock(void)
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	syscall(SYS_capget, &header, caps);
-	if (caps[0].effective & 1U << CAP_IPC_LOCK || limit.rlim_cur == RLIM_INFINITY)
+	if (caps[0].effective & 1U << CAP_IPC_LOCK)
+		return RLIM_INFINITY;
+	return limit.rlim_cur;
+}
+
+static void check_memlock(void)
+{
+	rlim_t limit = memlock_limit();
+
+	if (limit == RLIM_INFINITY)
 		say("memlock", OK, NULL, "no limit applies");
-	else if (limit.rlim_cur >= ENOUGH_MEMLOCK)
-		say("memlock", OK, NULL, "%llu KiB", (unsigned long long)limit.rlim_cur >> 10);
+	else if (limit >= ENOUGH_MEMLOCK)
+		say("memlock", OK, NULL, "%llu KiB", (unsigned long long)limit >> 10);
 	else
 		say("memlock", WARNING,
 		    "echo '* - memlock unlimited' >/etc/security/limits.d/xrma.conf",
 		    "%llu KiB, so larger buffers are pinned again at each use",
-		    (unsigned long long)limit.rlim_cur >> 10);
+		    (unsigned long long)limit >> 10);
 }
 
 static void check_huge_pages(void)
@@ -279,6 +289,20 @@ static bool device_is_up(const char *device, char *netdev, size_t size)
 	return false;
 }
 
+static void check_unusable_devices(void)
+{
+	struct dirent **names;
+	int nr = list_dir(RDMA_SYSFS, &names);
+
+	for (int i = 0; i < nr; i++) {
+		const char *why = device_unusable(names[i]->d_name);
+
+		if (why)
+			say("rdma", WARNING, NULL, "%s %s", names[i]->d_name, why);
+	}
+	free_dir(names, nr);
+}
+
 static void check_rdma(struct xrma_ctx *ctx)
 {
 	struct xrma_info info = {};
@@ -307,20 +331,41 @@ static void check_rdma(struct xrma_ctx *ctx)
 		if (say("rdma", up ? OK : WARNING, up ? NULL : fix, "%s is %s", device,
 			up ? "active" : "down"))
 			check_transfer(ctx, device, for_shell(netdev, "NETDEV"));
+		if (device_bounces(device))
+			say("zero-copy", WARNING, NULL, "the CPU copies the data of %s: %s", device,
+			    WHY_BOUNCED);
 	}
 	free_dir(names, nr);
 }
 
+/* Returns the device that the command line names, or NULL. */
+static const char *parse_device(int argc, char **argv)
+{
+	static const struct option options[] = { { "device", required_argument, NULL, 'd' }, {} };
+	const char *device = NULL;
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":d:", options, NULL)) == 'd' && !device)
+		device = optarg;
+	if (option != -1 || optind < argc)
+		die(EXIT_USAGE, "usage: xrma doctor [--device NAME]");
+	return device;
+}
+
 int cmd_doctor(int argc, char **argv)
 {
+	const char *device = parse_device(argc, argv);
 	struct xrma_ctx *ctx;
 
+	if (device)
+		return doctor_device(device);
 	list_begin();
 	ctx = check_module() ? check_node() : NULL;
 	check_memlock();
 	check_huge_pages();
 	if (ctx) {
 		check_transfer(ctx, NULL, NULL);
+		check_unusable_devices();
 		check_rdma(ctx);
 	}
 	list_end();

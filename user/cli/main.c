@@ -19,7 +19,7 @@ static const struct {
 	{ "monitor", cmd_monitor, "[-n COUNT]", "fall-backs, and lost links and devices" },
 	{ "config", cmd_config, "[NAME [VALUE]]", "settings" },
 	{ "perf", cmd_perf, "TEST [OPTION]... [HOST]", "bandwidth and latency" },
-	{ "doctor", cmd_doctor, "", "check this node, and say what mends it" },
+	{ "doctor", cmd_doctor, "[--device NAME]", "check this node, or each path on a device" },
 };
 
 static int usage(FILE *file)
@@ -28,7 +28,7 @@ static int usage(FILE *file)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(file, "  %-8s%-34s%s\n", commands[i].name, commands[i].arguments,
 			commands[i].purpose);
-	fprintf(file, "OBJECTS: contexts, regions, windows, registrations or endpoints\n");
+	fprintf(file, "OBJECTS: " OBJECTS "\n");
 	return file == stdout ? 0 : EXIT_USAGE;
 }
 

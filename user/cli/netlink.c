@@ -2,6 +2,7 @@
 /* The generic netlink family: asking it, and printing what it says. */
 #include <arpa/inet.h>
 #include <inttypes.h>
+#include <netdb.h>
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
 
@@ -39,14 +40,24 @@ static const struct {
 	[XRMA_A_LEASES_HELD] = { "leases_held", NLA_U32 },
 	[XRMA_A_OPCODE] = { "operation", NLA_U32 },
 	[XRMA_A_CAUSE] = { "cause", NLA_U32 },
+	[XRMA_A_LOCAL] = { "address", NLA_UNSPEC },
+	[XRMA_A_BACKLOG] = { "backlog", NLA_U32 },
+	[XRMA_A_PUBLISHED] = { "published", NLA_U32 },
+	[XRMA_A_QUEUE] = { "queue", NLA_U32 },
+	[XRMA_A_ENDPOINT] = { "endpoint", NLA_U32 },
+	[XRMA_A_AGE_MS] = { "age_ms", NLA_U64 },
+	[XRMA_A_WAITS_FOR] = { "waits_for", NLA_U32 },
+	[XRMA_A_FAILURES] = { "failures", NLA_UNSPEC },
 };
 
 /* Names by number or by bit, with blanks between */
 static const char kinds[] = "- local link plain";
 static const char opcodes[] =
 	"- put get fetch-add swap compare-swap send recv notify wait-notify flush prefetch prefetch";
-static const char causes[] = "- unpinnable memlock mrs atomic plain";
-static const char export_flags[] = "read write - - linger pin cpu-atomics mode";
+static const char waits[] =
+	"- connection credit message receive resolve send-queue throttle device reply fault worker earlier recall";
+static const char causes[] = "- unpinnable memlock mrs atomic plain dma";
+static const char export_flags[] = "read write - - linger pin cpu-atomics mode whole-pages";
 static const char option_flags[] = "rdma private plain zcopy huge-pages nowait ask";
 static const char context_flags[] = "zcopy";
 
@@ -59,6 +70,7 @@ static int receive(struct nl_msg *message, void *arg)
 	for (int i = 0; i <= XRMA_A_MAX; i++)
 		policy[i].type = attributes[i].type;
 	policy[XRMA_A_PEER].minlen = sizeof(struct xrma_sockaddr);
+	policy[XRMA_A_LOCAL].minlen = sizeof(struct xrma_sockaddr);
 	if (genlmsg_parse(nlmsg_hdr(message), 0, attrs, XRMA_A_MAX, policy))
 		die(1, "the module sent a malformed message");
 	receiver->done = !receiver->fn(genlmsg_hdr(nlmsg_hdr(message))->cmd, attrs, receiver->arg);
@@ -82,14 +94,23 @@ static struct nl_sock *ask(int command, int flags, struct receiver *receiver)
 	}
 	if (err >= 0)
 		err = flags ? nl_recvmsgs_default(sock) : nl_wait_for_ack(sock);
+	if (err == -NLE_OPNOTSUPP && flags) {
+		nl_socket_free(sock);
+		return NULL;
+	}
 	if (err < 0)
 		die(1, "cannot ask the module: %s", nl_geterror(err));
 	return sock;
 }
 
-void netlink_dump(int command, message_fn fn, void *arg)
+bool netlink_dump(int command, message_fn fn, void *arg)
 {
-	nl_socket_free(ask(command, NLM_F_DUMP, &(struct receiver) { fn, arg }));
+	struct nl_sock *sock = ask(command, NLM_F_DUMP, &(struct receiver) { fn, arg });
+
+	if (!sock)
+		return false;
+	nl_socket_free(sock);
+	return true;
 }
 
 void netlink_follow(message_fn fn, void *arg)
@@ -142,16 +163,45 @@ static void name_number(char *text, size_t size, int command, int type, uint32_t
 	} else if (type == XRMA_A_CAUSE) {
 		append_name(text, size, causes, value & ~XRMA_CAUSE_REMOTE);
 		append_name(text, size, "local remote", !!(value & XRMA_CAUSE_REMOTE));
+	} else if (type == XRMA_A_WAITS_FOR) {
+		append_name(text, size, waits, value);
 	} else {
 		append_name(text, size, type == XRMA_A_KIND ? kinds : opcodes, value);
 	}
 }
 
+static void row_address(int type, const struct nlattr *attr)
+{
+	struct xrma_sockaddr addr;
+	char text[128] = "";
+
+	memcpy(&addr, nla_data(attr), sizeof(addr));
+	getnameinfo((struct sockaddr *)&addr, sizeof(addr), text, sizeof(text), NULL, 0,
+		    NI_NUMERICHOST);
+	row_text(attributes[type].name, text);
+	if (type == XRMA_A_LOCAL)
+		row_number("port", ntohs(addr.port));
+}
+
+static void row_failures(const struct nlattr *attr)
+{
+	struct xrma_failure_count failures[256];
+	const char *names[ARRAY_SIZE(failures)];
+	uint64_t counts[ARRAY_SIZE(failures)];
+	size_t nr = (size_t)nla_memcpy(failures, attr, sizeof(failures)) / sizeof(*failures);
+
+	for (size_t i = 0; i < nr; i++) {
+		names[i] = failures[i].error ? strerrorname_np((int)failures[i].error) : NULL;
+		if (!names[i])
+			names[i] = "other";
+		counts[i] = failures[i].count;
+	}
+	row_counts("failures", names, counts, nr);
+}
+
 static void row_attribute(int command, int type, struct nlattr *attr)
 {
 	const char *name = attributes[type].name;
-	struct sockaddr_in6 in6;
-	struct sockaddr_in in;
 	char text[128] = "";
 
 	switch (type) {
@@ -159,16 +209,18 @@ static void row_attribute(int command, int type, struct nlattr *attr)
 		snprintf(text, sizeof(text), "%#" PRIx64, nla_get_u64(attr));
 		break;
 	case XRMA_A_PEER:
-		memcpy(&in, nla_data(attr), sizeof(in));
-		memcpy(&in6, nla_data(attr), sizeof(in6));
-		inet_ntop(in.sin_family, in.sin_family == AF_INET ? (void *)&in.sin_addr :
-			  (void *)&in6.sin6_addr, text, sizeof(text));
-		break;
+	case XRMA_A_LOCAL:
+		row_address(type, attr);
+		return;
+	case XRMA_A_FAILURES:
+		row_failures(attr);
+		return;
 	case XRMA_A_FLAGS:
 	case XRMA_A_ERROR:
 	case XRMA_A_CAUSE:
 	case XRMA_A_KIND:
 	case XRMA_A_OPCODE:
+	case XRMA_A_WAITS_FOR:
 		if (!nla_get_u32(attr))
 			return;
 		name_number(text, sizeof(text), command, type, nla_get_u32(attr));

@@ -15,6 +15,8 @@ static const struct {
 	{ "windows", "attached_bytes", XRMA_CMD_WINDOW_GET },
 	{ "registrations", "pinned_bytes", XRMA_CMD_REGISTRATION_GET },
 	{ "endpoints", NULL, XRMA_CMD_ENDPOINT_GET },
+	{ "listeners", NULL, XRMA_CMD_LISTENER_GET },
+	{ "operations", NULL, XRMA_CMD_OPERATION_GET },
 };
 
 struct process {
@@ -37,7 +39,8 @@ static bool print_object(int command, struct nlattr **attrs, void *arg)
 static int print_all(int command)
 {
 	list_begin();
-	netlink_dump(command, print_object, NULL);
+	if (!netlink_dump(command, print_object, NULL))
+		die(1, "the loaded module is too old to list these");
 	list_end();
 	return 0;
 }
@@ -101,7 +104,7 @@ int cmd_ps(int argc, char **argv)
 			return print_all(kinds[kind].command);
 	}
 	if (argc > 1)
-		die(EXIT_USAGE, "ps lists contexts, regions, windows, registrations or endpoints");
+		die(EXIT_USAGE, "ps lists " OBJECTS);
 	list_begin();
 	twalk(processes, print_process);
 	list_end();

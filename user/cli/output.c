@@ -98,6 +98,17 @@ void row_real(const char *name, double value)
 	printf("%.*f", value < 1 ? 4 : 2, isfinite(value) ? value : 0);
 }
 
+/* The @names need no escaping. */
+void row_counts(const char *name, const char * const *names, const uint64_t *counts, size_t nr)
+{
+	field(name);
+	fputs(json ? "{" : "", stdout);
+	for (size_t i = 0; i < nr; i++)
+		printf(json ? "%s\"%s\":%" PRIu64 : "%s%s:%" PRIu64, i ? "," : "", names[i],
+		       counts[i]);
+	fputs(json ? "}" : "", stdout);
+}
+
 void row_end(void)
 {
 	if (json)

@@ -23,9 +23,11 @@ _xrma()
 	done
 	case $command:$previous in
 	:*) _xrma_offer dev ps link stat monitor config perf doctor help --json --version ;;
-	ps:ps) _xrma_offer contexts regions windows registrations endpoints ;;
+	ps:ps) _xrma_offer contexts regions windows registrations endpoints listeners operations ;;
 	config:config) _xrma_offer "$sysfs"/settings/* ;;
 	perf:-d | perf:--ib-dev) _xrma_offer "$sysfs"/devices/* ;;
+	doctor:-d | doctor:--device) _xrma_offer /sys/class/infiniband/* ;;
+	doctor:*) _xrma_offer --device --json ;;
 	*:-[inpstI]) ;;
 	stat:*) _xrma_offer -i -n "$sysfs"/devices/* ;;
 	monitor:*) _xrma_offer -n ;;

@@ -38,6 +38,24 @@ static char *map(size_t len, int flags)
 	return addr == MAP_FAILED ? NULL : addr;
 }
 
+/*
+ * A page is huge if its collapse succeeds. Before Linux 6.1 there is no such call, but a store
+ * that has got a huge page has brought in its far end too.
+ */
+static bool populate_huge(char *addr, size_t len)
+{
+	for (char *page = addr; page < addr + len; page += huge_size) {
+		unsigned char resident;
+
+		*page = 0;
+		if (!madvise(page, huge_size, MADV_COLLAPSE))
+			continue;
+		if (mincore(page + huge_size - getpagesize(), 1, &resident) || !(resident & 1))
+			return false;
+	}
+	return true;
+}
+
 static char *map_transparent(size_t len)
 {
 	char *area = map(len + huge_size, 0), *addr;
@@ -49,9 +67,7 @@ static char *map_transparent(size_t len)
 		munmap(area, (size_t)(addr - area));
 	munmap(addr + len, (size_t)(area + huge_size - addr));
 
-	/* Only a collapse says whether the pages are huge. */
-	if (!madvise(addr, len, MADV_HUGEPAGE) && !madvise(addr, len, MADV_POPULATE_WRITE) &&
-	    !madvise(addr, len, MADV_COLLAPSE))
+	if (!madvise(addr, len, MADV_HUGEPAGE) && populate_huge(addr, len))
 		return addr;
 	munmap(addr, len);
 	return NULL;

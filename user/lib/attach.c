@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "private.h"
+#include "wiped.h"
 
 #define IDLE_WINDOWS 1024
 
@@ -43,23 +44,20 @@ struct cache {
 	bool limit_set;
 };
 
+static struct xrma_wiped wiped;
 static struct cache *cache;
 static size_t page_size;
 static pthread_once_t cache_once = PTHREAD_ONCE_INIT;
 
-static void cache_map(void)
+static void cache_place(void)
 {
-	void *page = mmap(NULL, sizeof(*cache), PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
 	page_size = (size_t)getpagesize();
-	if (page != MAP_FAILED && !madvise(page, sizeof(*cache), MADV_WIPEONFORK))
-		cache = page;
+	cache = xrma_wiped_page(&wiped);
 }
 
 static int cache_lock(void)
 {
-	pthread_once(&cache_once, cache_map);
+	pthread_once(&cache_once, cache_place);
 	if (!cache)
 		return xrma_fail(ENOMEM, "no memory for the cache of windows");
 	pthread_mutex_lock(&cache->lock);

@@ -105,11 +105,19 @@ ssize_t xrma_recv_any(struct xrma_ctx *ctx, void *buf, size_t len, int timeout_m
 
 	xrma_prep(&args.sqe, XRMA_OP_RECV, NULL, buf, len, NULL, 0)->timeout_ms =
 		deadline(timeout_ms);
-	if (run(ctx, &args))
+	if (run(ctx, &args) && errno != EMSGSIZE)
 		return -1;
 	if (from)
 		*from = xrma_ep_of(ctx, args.cqe.ep);
-	return (ssize_t)args.cqe.value;
+	return xrma_check(ctx, &args.cqe) ? -1 : (ssize_t)args.cqe.value;
+}
+
+ssize_t xrma_discard(struct xrma_ep *ep)
+{
+	struct xrma_run_args args;
+
+	xrma_prep(&args.sqe, XRMA_OP_RECV, ep, NULL, 0, NULL, 0)->flags = XRMA_F_DISCARD;
+	return run(ep->ctx, &args) ? -1 : (ssize_t)args.cqe.value;
 }
 
 int xrma_notify(struct xrma_ep *ep, uint64_t value)

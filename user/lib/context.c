@@ -59,7 +59,8 @@ struct xrma_ctx *xrma_open(const struct xrma_open_options *options)
 	ctx = calloc(1, sizeof(*ctx));
 	if (ctx) {
 		pthread_mutex_init(&ctx->lock, NULL);
-		ctx->fd = open("/dev/xrma", O_RDWR | O_CLOEXEC);
+		ctx->process = xrma_process_number();
+		ctx->fd = ctx->process ? open("/dev/xrma", O_RDWR | O_CLOEXEC) : -1;
 		if (ctx->fd >= 0 && (!config.flags || !ioctl(ctx->fd, XRMA_IOC_CONFIG, &config)))
 			return ctx;
 	}

@@ -1,17 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Listeners and endpoints. */
+/* Endpoints. */
 #include <endian.h>
-#include <netdb.h>
 #include <search.h>
 
 #include "private.h"
-
-struct xrma_listener {
-	struct xrma_child child;
-	struct xrma_ctx *ctx;
-	uint32_t handle;
-	int port;
-};
 
 static int compare_handles(const void *left, const void *right)
 {
@@ -47,10 +39,15 @@ static struct xrma_ep *find_or_add(struct xrma_ctx *ctx, uint32_t handle, bool f
 /* Endpoints that a peer made are first seen in an event or a receive. */
 struct xrma_ep *xrma_ep_of(struct xrma_ctx *ctx, uint32_t handle)
 {
+	if (xrma_ctx_is_inherited(ctx)) {
+		xrma_explain(EBADFD, XRMA_DOING_ANY, "cannot use endpoint %u", handle);
+		return NULL;
+	}
 	return find_or_add(ctx, handle, false);
 }
 
-static struct xrma_ep *adopt(struct xrma_ctx *ctx, uint32_t handle)
+/* Takes a handle that the kernel has just made, and closes it if that fails. */
+struct xrma_ep *xrma_ep_adopt(struct xrma_ctx *ctx, uint32_t handle)
 {
 	struct xrma_handle_args args = { .handle = handle };
 	struct xrma_ep *ep = find_or_add(ctx, handle, true);
@@ -67,145 +64,64 @@ uint32_t xrma_ep_handle(const struct xrma_ep *ep)
 	return ep->handle;
 }
 
-/* getaddrinfo() would take a port modulo 65536. */
-static bool port_in_range(const char *port)
-{
-	char *end;
-	long number = port ? strtol(port, &end, 10) : 0;
-
-	return !port || *end || (number >= 0 && number <= UINT16_MAX);
-}
-
-static struct addrinfo *resolve(const char *host, const char *port, int flags)
-{
-	struct addrinfo hints = { .ai_flags = flags, .ai_socktype = SOCK_STREAM }, *list;
-	int err = port_in_range(port) ? getaddrinfo(host, port ? port : "0", &hints, &list) :
-					EAI_SERVICE;
-
-	if (!err)
-		return list;
-	xrma_fail(err == EAI_SERVICE ? EINVAL : EADDRNOTAVAIL,
-		  "cannot resolve %.100s port %.20s: %s",
-		  host ? host : "this host", port ? port : "0", gai_strerror(err));
-	return NULL;
-}
-
-static void set_addr(struct xrma_sockaddr *addr, const struct addrinfo *from)
-{
-	memset(addr, 0, sizeof(*addr));
-	if (from->ai_addrlen <= sizeof(*addr))
-		memcpy(addr, from->ai_addr, from->ai_addrlen);
-}
-
-static void destroy_listener(struct xrma_child *child, bool inherited)
-{
-	free(child);
-}
-
-/* With no host, takes IPv6 and IPv4, or IPv4 alone where that is all there is. */
-static struct xrma_listener *listen_on(struct xrma_ctx *ctx, struct xrma_listen_args *args,
-				       bool any)
-{
-	struct xrma_listener *listener = calloc(1, sizeof(*listener));
-	__be16 port = args->addr.port;
-	int err = -1;
-
-	if (any)
-		args->addr = (struct xrma_sockaddr) { .family = AF_INET6, .port = port };
-	if (listener)
-		err = ioctl(ctx->fd, XRMA_IOC_LISTEN, args);
-	if (listener && err && any && errno == EAFNOSUPPORT) {
-		args->addr.family = AF_INET;
-		err = ioctl(ctx->fd, XRMA_IOC_LISTEN, args);
-	}
-	if (err) {
-		xrma_explain(errno, XRMA_DOING_LISTEN, "cannot listen on port %u", be16toh(port));
-		free(listener);
-		return NULL;
-	}
-	listener->child.destroy = destroy_listener;
-	listener->ctx = ctx;
-	listener->handle = args->listener;
-	listener->port = be16toh(args->addr.port);
-	xrma_ctx_adopt(ctx, &listener->child);
-	return listener;
-}
-
-struct xrma_listener *xrma_listen(struct xrma_ctx *ctx, const char *host, const char *port,
-				  const struct xrma_options *options)
-{
-	struct xrma_listen_args args = { .options = (uintptr_t)options };
-	struct addrinfo *list = resolve(host, port, AI_PASSIVE);
-
-	if (!list)
-		return NULL;
-	set_addr(&args.addr, list);
-	freeaddrinfo(list);
-	return listen_on(ctx, &args, !host);
-}
-
-struct xrma_listener *xrma_publish(struct xrma_ctx *ctx, const struct xrma_options *options,
-				   struct xrma_address *address)
-{
-	struct xrma_listen_args args = {
-		.options = (uintptr_t)options, .flags = XRMA_LISTEN_PUBLISH,
-	};
-	struct xrma_listener *listener = listen_on(ctx, &args, true);
-
-	if (listener)
-		*address = args.address;
-	return listener;
-}
-
-int xrma_listener_port(const struct xrma_listener *listener)
-{
-	return listener->port;
-}
-
-struct xrma_ep *xrma_accept(struct xrma_listener *listener, int timeout_ms)
-{
-	struct xrma_accept_args args = { .listener = listener->handle, .timeout_ms = timeout_ms };
-
-	if (!ioctl(listener->ctx->fd, XRMA_IOC_ACCEPT, &args))
-		return adopt(listener->ctx, args.ep);
-	xrma_explain(errno, XRMA_DOING_ACCEPT, "no peer was accepted on port %d", listener->port);
-	return NULL;
-}
-
-int xrma_unlisten(struct xrma_listener *listener)
-{
-	struct xrma_handle_args args = { .handle = listener->handle };
-
-	if (ioctl(listener->ctx->fd, XRMA_IOC_UNLISTEN, &args))
-		return xrma_explain(errno, XRMA_DOING_ANY, "cannot close the listener");
-	xrma_ctx_disown(listener->ctx, &listener->child);
-	free(listener);
-	return 0;
-}
-
+/* Whether a connect failed because of the address that it tried, so that another may work */
 static bool try_next_address(int err)
 {
-	return err == ECONNREFUSED || err == EHOSTUNREACH || err == ENETUNREACH || err == ENODEV ||
-	       err == EAFNOSUPPORT || err == EADDRNOTAVAIL;
+	switch (err) {
+	case EADDRNOTAVAIL:
+	case EAFNOSUPPORT:
+	case ECONNREFUSED:
+	case EHOSTUNREACH:
+	case ENETDOWN:
+	case ENETUNREACH:
+	case ENODEV:
+	case ENOKEY:
+	case EOPNOTSUPP:
+	case EPERM:
+	case ETIMEDOUT:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Makes a new endpoint. Returns 0, or an errno and leaves @args as they were. */
+static int start_connect(struct xrma_ctx *ctx, struct xrma_connect_args *args)
+{
+	struct xrma_connect_args call = *args;
+	int err = ioctl(ctx->fd, XRMA_IOC_CONNECT, &call) ? errno : 0;
+	struct xrma_handle_args made = { .handle = call.ep };
+
+	/* After a signal, the endpoint exists, whatever has become of its connect. */
+	if (err && call.way == XRMA_CONNECT_WAIT)
+		ioctl(ctx->fd, XRMA_IOC_DISCONNECT, &made);
+	if (!err)
+		*args = call;
+	return err;
 }
 
 static struct xrma_ep *connect_host(struct xrma_ctx *ctx, const char *host, const char *port,
 				    struct xrma_connect_args *args)
 {
-	struct addrinfo *list = resolve(host, port, 0);
+	struct xrma_addrs *addrs = xrma_resolve(host, port);
+	bool refused = false;
 	int err = 0;
 
-	if (!list)
+	if (!addrs)
 		return NULL;
-	for (struct addrinfo *each = list; each; each = each->ai_next) {
-		set_addr(&args->addr, each);
-		err = ioctl(ctx->fd, XRMA_IOC_CONNECT, args) ? errno : 0;
+	for (size_t i = 0; i < addrs->nr; i++) {
+		args->addr = addrs->addr[i];
+		err = start_connect(ctx, args);
 		if (!try_next_address(err))
 			break;
+		refused |= err == ECONNREFUSED;
 	}
-	freeaddrinfo(list);
+	free(addrs);
 	if (!err)
-		return adopt(ctx, args->ep);
+		return xrma_ep_adopt(ctx, args->ep);
+	/* The host's own answer says more than an address at which it was not reached. */
+	if (refused && try_next_address(err))
+		err = ECONNREFUSED;
 	xrma_explain(err, XRMA_DOING_CONNECT, "cannot connect to %.100s%s%.20s",
 		     host ? host : "this host", port ? " port " : "", port ? port : "");
 	return NULL;
@@ -213,9 +129,11 @@ static struct xrma_ep *connect_host(struct xrma_ctx *ctx, const char *host, cons
 
 static struct xrma_ep *connect_new(struct xrma_ctx *ctx, struct xrma_connect_args *args)
 {
-	if (!ioctl(ctx->fd, XRMA_IOC_CONNECT, args))
-		return adopt(ctx, args->ep);
-	xrma_explain(errno, XRMA_DOING_CONNECT, "cannot connect");
+	int err = start_connect(ctx, args);
+
+	if (!err)
+		return xrma_ep_adopt(ctx, args->ep);
+	xrma_explain(err, XRMA_DOING_CONNECT, "cannot connect");
 	return NULL;
 }
 
@@ -282,6 +200,31 @@ int xrma_disconnect(struct xrma_ep *ep)
 	tdelete(ep, &ctx->eps, compare_handles);
 	pthread_mutex_unlock(&ctx->lock);
 	free(ep);
+	return 0;
+}
+
+int xrma_ep_set_user_data(struct xrma_ep *ep, uint64_t user_data)
+{
+	struct xrma_ep_set_args args = {
+		.ep = ep->handle, .flags = XRMA_EP_SET_USER_DATA, .user_data = user_data,
+	};
+
+	if (ioctl(ep->ctx->fd, XRMA_IOC_EP_SET, &args))
+		return xrma_explain(errno, XRMA_DOING_ANY, "cannot set the endpoint's user_data");
+	return 0;
+}
+
+int xrma_ep_move(struct xrma_ep *ep, const struct xrma_queue *queue, uint64_t user_data)
+{
+	struct xrma_ep_set_args args = {
+		.ep = ep->handle,
+		.flags = XRMA_EP_SET_USER_DATA | XRMA_EP_SET_QUEUE,
+		.user_data = user_data,
+		.queue = queue ? xrma_queue_id(queue) : 0,
+	};
+
+	if (ioctl(ep->ctx->fd, XRMA_IOC_EP_SET, &args))
+		return xrma_explain(errno, XRMA_DOING_ANY, "cannot move the endpoint");
 	return 0;
 }
 

@@ -21,14 +21,14 @@ static const struct {
 	{ XRMA_DOING_OPEN, EACCES, "this user may not open it; check its mode" },
 	{ XRMA_DOING_OPEN, EDQUOT, "too many contexts; raise " SETTINGS "user_max_contexts" },
 	{ XRMA_DOING_EXPORT, EINVAL,
-	  "it needs a length, XRMA_READ or XRMA_WRITE, known flags, and addresses that a process can have" },
+	  "it needs XRMA_READ or XRMA_WRITE, known flags, and addresses that a process can have" },
 	{ XRMA_DOING_EXPORT, EDQUOT,
 	  "too many regions, or too much to pin; raise " SETTINGS "user_max_regions, or 'ulimit -l'" },
 	{ XRMA_DOING_EXPORT, EFAULT,
 	  "the range must be mapped, with those rights, to be pinned now" },
 	{ XRMA_DOING_REVOKE, EPERM, "only the context that exported a region can revoke it" },
 	{ XRMA_DOING_ATTACH, EDOM,
-	  "a window maps whole pages, and the region covers only part of one; export whole pages" },
+	  "a window maps whole pages, and the region covers only part of one; export with XRMA_EXPORT_WHOLE_PAGES" },
 	{ XRMA_DOING_ATTACH, EXDEV, "the key is from another host; use put and get" },
 	{ XRMA_DOING_ATTACH, EINVAL,
 	  "it needs a length, rights and known flags; a fixed address must be aligned like its source, and overlap neither that nor a window" },
@@ -37,6 +37,8 @@ static const struct {
 	{ XRMA_DOING_DETACH, EINVAL, "no window is held there" },
 	{ XRMA_DOING_DETACH, ENXIO, "nothing is mapped there" },
 	{ XRMA_DOING_LISTEN, EACCES, "ports below 1024 need CAP_NET_BIND_SERVICE" },
+	{ XRMA_DOING_LISTEN, EADDRINUSE,
+	  "the port is taken; to share it, all need XRMA_OPT_REUSEPORT, one user, one address and one secret" },
 	{ XRMA_DOING_LISTEN, EDQUOT, "too many listeners; raise " SETTINGS "user_max_listeners" },
 	{ XRMA_DOING_LISTEN, EPERM,
 	  "RDMA is closed to this user; see " SETTINGS "rdma and rdma_group" },
@@ -52,12 +54,15 @@ static const struct {
 	{ XRMA_DOING_CONNECT, EOPNOTSUPP,
 	  "the device cannot do that; iWARP needs the RDMA CM, and one device an endpoint" },
 	{ XRMA_DOING_CONNECT, EDQUOT,
-	  "over a limit on one side; see " SETTINGS "user_max_endpoints, user_max_links and user_max_queue_bytes" },
+	  "over a limit on one side; see " SETTINGS "user_max_endpoints, user_max_links, user_max_queue_bytes and user_max_device_percent, and the cgroup's rdma.max" },
 	{ XRMA_DOING_QUEUE, EBUSY, "too many operations are in flight; reap some" },
 	{ XRMA_DOING_QUEUE, ESRCH, "no such operation is in flight" },
 	{ XRMA_DOING_QUEUE, EDQUOT, "over " SETTINGS "user_max_queues or user_max_queue_bytes" },
 	{ XRMA_DOING_PIN, EMSGSIZE, "it is more than one MR holds; pin less, or use huge pages" },
-	{ XRMA_DOING_PIN, EDQUOT, "over 'ulimit -l', or " SETTINGS "user_max_mrs" },
+	{ XRMA_DOING_PIN, EDQUOT,
+	  "over 'ulimit -l', or " SETTINGS "user_max_mrs or user_max_device_percent" },
+	{ XRMA_DOING_PIN, EOPNOTSUPP,
+	  "the memory has no pages to pin, or the device's DMA is bounced or not coherent" },
 	{ XRMA_DOING_PIN, EBADF, "no such endpoint, or nothing is pinned with that rkey" },
 	{ XRMA_DOING_OP, EINVAL,
 	  "an unknown flag or opcode, a field that must be zero, or a misaligned atomic" },
@@ -65,6 +70,8 @@ static const struct {
 	{ XRMA_DOING_OP, E2BIG, "too many extents" },
 	{ XRMA_DOING_OP, EMSGSIZE,
 	  "the message does not fit; one that was being received is still there" },
+	{ XRMA_DOING_OP, ENOMSG, "no message that has given EMSGSIZE is waiting to be discarded" },
+	{ XRMA_DOING_OP, EAGAIN, "too many sends are waiting for this peer already" },
 	{ XRMA_DOING_OP, ENOBUFS,
 	  "the peer is over " SETTINGS "user_max_messages or user_max_requests" },
 	{ XRMA_DOING_OP, EDQUOT, "over " SETTINGS "user_max_queue_bytes or user_max_regions" },
@@ -78,7 +85,8 @@ static const struct {
 	{ XRMA_DOING_WATCH, EDQUOT, "over " SETTINGS "user_max_watches or user_max_queue_bytes" },
 	{ XRMA_DOING_ANY, EBADFD,
 	  "the context belongs to another process; open a new one after fork" },
-	{ XRMA_DOING_ANY, EBADF, "no such endpoint, listener or queue" },
+	{ XRMA_DOING_ANY, EBADF,
+	  "this context has no such endpoint, listener or queue; it is closed, or is another context's" },
 	{ XRMA_DOING_ANY, EBADMSG, "the key is truncated, or is not a key" },
 	{ XRMA_DOING_ANY, EKEYREJECTED, "the key's secret is wrong" },
 	{ XRMA_DOING_ANY, EKEYREVOKED, "the key has been revoked, or its owner has gone" },
@@ -111,10 +119,13 @@ static const char * const causes[] = {
 		"the pages cannot be pinned (a written file mapping, or a window); use anonymous or shared memory",
 	[XRMA_CAUSE_MEMLOCK] =
 		"RLIMIT_MEMLOCK is used up with nothing to evict; raise it with 'ulimit -l'",
-	[XRMA_CAUSE_MRS] = ("no MR can be had; raise " SETTINGS "user_max_mrs"),
+	[XRMA_CAUSE_MRS] =
+		("no MR can be had; raise " SETTINGS "user_max_mrs or user_max_device_percent"),
 	[XRMA_CAUSE_ATOMIC] =
-		"the atomic must run on the CPU; use a device with atomics, and no XRMA_EXPORT_CPU_ATOMICS",
+		"the owner's module is of the first release, and runs this atomic on its CPU; upgrade it",
 	[XRMA_CAUSE_PLAIN] = "a plain peer's long messages are copied; use put and get",
+	[XRMA_CAUSE_DMA] =
+		"the device's DMA is bounced or not coherent; boot without swiotlb=force, or with an IOMMU",
 };
 
 const char *xrma_error(void)
@@ -167,19 +178,25 @@ int xrma_check(struct xrma_ctx *ctx, const struct xrma_cqe *cqe)
 	const char *name = operations[cqe->opcode < ARRAY_SIZE(operations) ? cqe->opcode : 0];
 	unsigned int cause = cqe->cause & ~XRMA_CAUSE_REMOTE;
 	struct xrma_ep_info info = { .ep = cqe->ep };
+	char where[32] = "";
 
 	if (!cqe->status)
 		return 0;
+	if (cqe->extent)
+		snprintf(where, sizeof(where), " at extents[%u]", cqe->extent - 1);
 	if (cqe->type != XRMA_EVENT_DONE)
 		return xrma_explain(-cqe->status, XRMA_DOING_CONNECT, "the endpoint has ended");
+	if (cqe->status == -EMSGSIZE && cqe->opcode == XRMA_OP_RECV)
+		return xrma_explain(EMSGSIZE, XRMA_DOING_OP, "the receive met %llu bytes",
+				    (unsigned long long)cqe->value);
 	if (cqe->status != -EMEDIUMTYPE)
-		return xrma_explain(-cqe->status, XRMA_DOING_OP, "the %s failed", name);
+		return xrma_explain(-cqe->status, XRMA_DOING_OP, "the %s failed%s", name, where);
 
 	if (ioctl(ctx->fd, XRMA_IOC_EP_INFO, &info) || !info.device[0])
 		snprintf(info.device, sizeof(info.device), "a lost device");
 	return xrma_fail(EMEDIUMTYPE,
-			 "strict zero-copy refused the %s of %llu bytes on %s: on the %s side, %s",
-			 name, (unsigned long long)cqe->value, info.device,
+			 "strict zero-copy refused the %s of %llu bytes%s on %s: on the %s side, %s",
+			 name, (unsigned long long)cqe->value, where, info.device,
 			 cqe->cause & XRMA_CAUSE_REMOTE ? "remote" : "local",
 			 causes[cause < ARRAY_SIZE(causes) ? cause : 0]);
 }

@@ -20,6 +20,7 @@ struct xrma_child {
 
 struct xrma_ctx {
 	int fd;
+	unsigned long process;		/* xrma_process_number() of its opener */
 	pthread_mutex_t lock;		/* protects the rest */
 	struct xrma_child *children;
 	void *eps;			/* a tsearch() tree, by handle */
@@ -28,6 +29,12 @@ struct xrma_ctx {
 struct xrma_ep {
 	uint32_t handle;
 	struct xrma_ctx *ctx;
+};
+
+/* The addresses of a name */
+struct xrma_addrs {
+	size_t nr;
+	struct xrma_sockaddr addr[];
 };
 
 /* What a call was doing, which decides what an errno means */
@@ -51,9 +58,13 @@ enum xrma_doing {
 int xrma_fail(int err, const char *format, ...) __printf(2, 3);
 int xrma_explain(int err, enum xrma_doing doing, const char *format, ...) __printf(3, 4);
 
+unsigned long xrma_process_number(void);
+bool xrma_ctx_is_inherited(const struct xrma_ctx *ctx);
 void xrma_ctx_adopt(struct xrma_ctx *ctx, struct xrma_child *child);
 void xrma_ctx_disown(struct xrma_ctx *ctx, struct xrma_child *child);
 int xrma_ioctl_sized(int fd, unsigned int cmd, void *args, size_t size);
+struct xrma_addrs *xrma_resolve(const char *host, const char *port);
+struct xrma_ep *xrma_ep_adopt(struct xrma_ctx *ctx, uint32_t handle);
 void xrma_attach_cache_flush(void);
 
 #endif /* XRMA_PRIVATE_H */

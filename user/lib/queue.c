@@ -13,7 +13,16 @@ struct xrma_queue {
 	struct xrma_sqe *sqes;
 	struct xrma_cqe *cqes;
 	uint32_t sq_tail;		/* with those that are not yet submitted */
+	struct xrma_sqe spare;		/* what xrma_queue_next() gives a forked child */
+	uint32_t spares;		/* how often it has, since a call last failed */
 };
+
+/* A forked child has a copy of the queue, but not the mapping of its rings. */
+static int refuse_child(struct xrma_queue *queue)
+{
+	queue->spares = 0;
+	return xrma_explain(EBADFD, XRMA_DOING_QUEUE, "cannot use the queue");
+}
 
 static void destroy_queue(struct xrma_child *child, bool inherited)
 {
@@ -80,8 +89,22 @@ static uint32_t unsubmitted(const struct xrma_queue *queue)
 	return queue->sq_tail - __atomic_load_n(&queue->ring->sq_head, __ATOMIC_ACQUIRE);
 }
 
+/*
+ * A caller who knows that there is room passes the entry to xrma_prep() unchecked. So a forked
+ * child gets as many as an empty queue has, and it is the submit that fails.
+ */
+static struct xrma_sqe *next_in_child(struct xrma_queue *queue)
+{
+	if (queue->spares++ < queue->args.entries)
+		return &queue->spare;
+	refuse_child(queue);
+	return NULL;
+}
+
 struct xrma_sqe *xrma_queue_next(struct xrma_queue *queue)
 {
+	if (xrma_ctx_is_inherited(queue->ctx))
+		return next_in_child(queue);
 	if (unsubmitted(queue) < queue->args.entries)
 		return &queue->sqes[queue->sq_tail++ & (queue->args.entries - 1)];
 	xrma_fail(EBUSY, "the queue's %u entries are all waiting to be submitted",
@@ -100,8 +123,11 @@ static int enter(struct xrma_queue *queue, struct xrma_enter_args *args)
 int xrma_submit(struct xrma_queue *queue)
 {
 	struct xrma_enter_args args = {};
-	uint32_t before = unsubmitted(queue);
+	uint32_t before;
 
+	if (xrma_ctx_is_inherited(queue->ctx))
+		return refuse_child(queue);
+	before = unsubmitted(queue);
 	return enter(queue, &args) ? -1 : (int)(before - unsubmitted(queue));
 }
 
@@ -112,9 +138,13 @@ static uint32_t ready(const struct xrma_queue *queue)
 
 int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most)
 {
-	uint32_t head = queue->ring->cq_head, nr = ready(queue);
 	struct xrma_enter_args args = {};
+	uint32_t head, nr;
 
+	if (xrma_ctx_is_inherited(queue->ctx))
+		return refuse_child(queue);
+	head = queue->ring->cq_head;
+	nr = ready(queue);
 	/* Completions that found the ring full wait in the kernel. */
 	if (!nr && __atomic_load_n(&queue->ring->flags, __ATOMIC_RELAXED) & XRMA_RING_BACKLOG) {
 		ioctl(queue->args.fd, XRMA_IOC_ENTER, &args);
@@ -137,6 +167,8 @@ int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int leas
 	};
 	int err = 0, nr;
 
+	if (xrma_ctx_is_inherited(queue->ctx))
+		return refuse_child(queue);
 	if (least > most)
 		return xrma_fail(EINVAL, "cannot wait for %u completions with room for %u", least,
 				 most);

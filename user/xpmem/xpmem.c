@@ -17,6 +17,8 @@
 #include <unistd.h>
 #include <xpmem.h>
 
+#include "../lib/wiped.h"
+
 #define XPMEM_VERSION 0x27004
 
 /* Not in the header, but programs test for the library by linking against it. */
@@ -47,6 +49,7 @@ struct state {
 	void *attachments;
 };
 
+static struct xrma_wiped wiped;
 static struct state *state;
 static uintptr_t page_mask;
 static pthread_once_t state_once = PTHREAD_ONCE_INIT;
@@ -78,14 +81,10 @@ static int translate(int err)
 	}
 }
 
-static void state_map(void)
+static void state_place(void)
 {
-	void *page = mmap(NULL, sizeof(*state), PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
 	page_mask = (uintptr_t)getpagesize() - 1;
-	if (page != MAP_FAILED && !madvise(page, sizeof(*state), MADV_WIPEONFORK))
-		state = page;
+	state = xrma_wiped_page(&wiped);
 }
 
 static int state_open(void)
@@ -108,7 +107,7 @@ int xpmem_init(void)
 {
 	int err = 0;
 
-	pthread_once(&state_once, state_map);
+	pthread_once(&state_once, state_place);
 	if (!state)
 		return fail(ENOMEM);
 	if (__atomic_load_n(&state->open, __ATOMIC_ACQUIRE))
