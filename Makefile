@@ -25,9 +25,10 @@ EXAMPLES := $(patsubst user/examples/%.c,build/examples/%,$(wildcard user/exampl
 	build/examples/verbs-cached
 BENCHES := $(patsubst user/bench/%.c,build/bench/%,$(wildcard user/bench/*.c))
 
-.PHONY: all module user clean deps tests deb install install-module install-user install-source
+.PHONY: all module user clean deps tests deb rpm install install-module install-user install-source
 .PHONY: programs install-dkms uninstall uninstall-module uninstall-user uninstall-dkms
 .PHONY: demo test test-debug test-clients test-install bench soak lint
+.PHONY: test-adapters test-all test-compat test-kernels
 all: module user
 user: programs $(EXAMPLES)
 programs: $(LIBRARIES) build/bin/xrma
@@ -152,7 +153,7 @@ uninstall-module:
 # What DKMS builds from
 install-source:
 	$(RM) -r $(DKMS_SOURCE)
-	for file in Kbuild $$(find kernel include/uapi -name '*.[ch]'); do \
+	for file in Kbuild $$(find kernel include/uapi -name '*.[ch]' -o -name '*.awk'); do \
 		install -Dm644 $$file $(DKMS_SOURCE)/$$file || exit; done
 	sed 's/^PACKAGE_VERSION=.*/PACKAGE_VERSION="$(VERSION)"/' dkms.conf \
 		>$(DKMS_SOURCE)/dkms.conf
@@ -176,7 +177,7 @@ uninstall-dkms:
 
 install-user: programs
 	$(if $(REAL_XPMEM),$(error $(XPMEM_PREFIX) holds another XPMEM; set XPMEM_PREFIX elsewhere))
-	install -Dm644 -t $(to_prefix)/include include/xrma.h include/xrma_verbs.h
+	install -Dm644 -t $(to_prefix)/include $(wildcard include/xrma*)
 	install -Dm644 -t $(to_prefix)/include/linux include/uapi/linux/*.h
 	install -Dm644 -t $(to_lib) $(addprefix build/lib/libxrma,.so.0 .a -verbs.so.0)
 	ln -sf libxrma.so.0 $(to_lib)/libxrma.so
@@ -196,7 +197,7 @@ install-user: programs
 			ln -sf $(page) $(to_man)/man3/$$link || exit; done$(newline))
 
 uninstall-user:
-	$(RM) $(addprefix $(to_prefix)/,bin/xrma include/xrma.h include/xrma_verbs.h \
+	$(RM) $(addprefix $(to_prefix)/,bin/xrma $(wildcard include/xrma*) \
 		$(subst /uapi,,$(wildcard include/uapi/linux/*.h)))
 	$(RM) $(addprefix $(to_lib)/,libxrma.so libxrma.so.0 libxrma.a libxrma-verbs.so \
 		libxrma-verbs.so.0 pkgconfig/xrma.pc pkgconfig/xrma-verbs.pc)
@@ -208,17 +209,28 @@ uninstall-user:
 		$(to_lib)/xrma $(to_lib)/pkgconfig $(to_prefix)/include/linux $(to_completions) \
 		$(dir $(to_completions)) $(to_udev)/rules.d $(to_udev) $(to_man)/man[137])
 
+PACKAGED := --exclude '*.o' --exclude '.*' Makefile Kbuild README.md dkms.conf 60-xrma.rules \
+	Documentation LICENSES include kernel user
+
 # In a copy, since dpkg-buildpackage cleans its tree and writes beside it
 deb:
 	@selftests/vm/deps deb
 	$(RM) -r build/deb
 	mkdir -p build/deb/xrma
-	tar -c --exclude '*.o' --exclude '.*' Makefile Kbuild README.md dkms.conf 60-xrma.rules \
-		Documentation LICENSES debian include kernel user | tar -x -C build/deb/xrma
+	tar -c $(PACKAGED) debian | tar -x -C build/deb/xrma
 	cd build/deb/xrma && env -u MAKEFLAGS dpkg-buildpackage --no-sign
 
+# Debian's rpm knows of no installed package, so deps checks what the build needs in its place.
+rpm:
+	@selftests/vm/deps rpm
+	$(RM) -r build/rpm
+	mkdir -p build/rpm/SOURCES
+	tar -czf build/rpm/SOURCES/xrma-$(VERSION).tar.gz --transform 's,^,xrma-$(VERSION)/,' \
+		$(PACKAGED)
+	env -u MAKEFLAGS rpmbuild -ba --nodeps --define '_topdir $(CURDIR)/build/rpm' xrma.spec
+
 # The rest runs in guests. Packages come first, as the compiler may be among them.
-guest_build = selftests/vm/deps guest && $(MAKE) -s -j$$(nproc) $(1)
+guest_build = selftests/vm/deps guest $(filter tests,$(1)) && $(MAKE) -s -j$$(nproc) $(1)
 
 tests: user
 	$(MAKE) -C selftests
@@ -238,6 +250,22 @@ endif
 test-debug:
 	@$(call guest_build,tests)
 	@selftests/vm/suite debug
+
+test-compat:
+	@selftests/vm/deps tests
+	@$(call guest_build,programs)
+	@selftests/compat/run
+
+test-adapters:
+	@$(call guest_build,tests)
+	@selftests/adapters/run $(if $(QUICK),quick)
+
+test-kernels:
+	@$(call guest_build,tests)
+	@selftests/kernels
+
+test-all:
+	@selftests/all
 
 test-clients:
 	@$(call guest_build,user)
@@ -260,5 +288,5 @@ lint:
 
 clean:
 	$(RM) -r build
-	$(RM) xrma.ko xrma.o xrma.mod xrma.mod.[co] Module.symvers modules.order .*.cmd .*.o
+	$(RM) xrma.ko xrma.o xrma.mod xrma.mod.[co] Module.symvers modules.order xrma_probes.h .*.cmd .*.[do]
 	find kernel \( -name '*.o' -o -name '.*.cmd' \) -delete

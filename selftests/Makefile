@@ -3,44 +3,54 @@
 # of an RDMA device. KSELFTEST names the kernel's tools/testing/selftests, if at hand.
 
 OUT := ../build/selftests
-KSELFTEST ?= $(shell vm/kernel tools)/tools/testing/selftests
-TESTS := $(patsubst %.c,$(OUT)/%,$(filter-out helpers.c,$(wildcard *.c))) \
-	$(patsubst aids/%.c,$(OUT)/%,$(wildcard aids/*.c)) $(OUT)/mr_cache_asan $(OUT)/mr_cache_jemalloc
+ifndef KSELFTEST
+KSELFTEST := $(or $(shell vm/kernel tools), \
+	$(error set KSELFTEST to tools/testing/selftests in a kernel's source))/tools/testing/selftests
+endif
+SUBJECTS := $(sort $(shell ./list | cut -d ' ' -f 2))
+TESTS := $(patsubst %.c,$(OUT)/%,$(notdir $(wildcard $(SUBJECTS:=/*.c))))
+CXX_TESTS := $(patsubst %.cc,$(OUT)/%,$(notdir $(wildcard $(SUBJECTS:=/*.cc))))
+AIDS := $(patsubst lib/aids/%.c,$(OUT)/%,$(wildcard lib/aids/*.c))
+HELPERS := $(patsubst %.c,$(OUT)/%.o,$(wildcard lib/*.c))
+vpath %.c $(SUBJECTS)
+vpath %.cc $(SUBJECTS)
 
 CFLAGS ?= -O2 -g
-COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Werror -Wno-dangling-else -I../include \
-	-I../include/uapi -isystem $(KSELFTEST) $(CFLAGS)
-HEADERS := $(wildcard *.h ../include/*.h ../include/uapi/linux/*.h ../user/bench/*.h) \
-	../kernel/rdma/wire.h
+COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Werror -Wno-dangling-else -iquote lib -iquote .. \
+	-I../include -I../include/uapi -isystem $(KSELFTEST) -MMD -MP $(CFLAGS)
 LIBS := -L../build/lib -Wl,--as-needed,-rpath,'$$ORIGIN/../lib' -lxrma-verbs -lxrma -lxpmem \
 	-lrdmacm -libverbs
 
 .PHONY: all run_tests libraries
-all: $(TESTS)
+all: $(TESTS) $(CXX_TESTS) $(AIDS)
 
 libraries:
 	@$(MAKE) -s -C .. user
 
-$(OUT)/helpers.o: helpers.c $(HEADERS)
+$(HELPERS): $(OUT)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(OUT)/%: %.c $(OUT)/helpers.o $(HEADERS) | libraries
-	$(COMPILE) -o $@ $< $(OUT)/helpers.o $(LIBS)
+$(TESTS): $(OUT)/%: %.c $(HELPERS) | libraries
+	$(COMPILE) -o $@ $< $(HELPERS) $(ALLOCATOR) $(LIBS)
 
-$(OUT)/%: aids/%.c $(HEADERS) | libraries
+# The oldest C++ that the headers are for, with the warnings that its users turn on
+$(CXX_TESTS): $(OUT)/%: %.cc | libraries
+	@mkdir -p $(@D)
+	$(CXX) -std=c++11 -Wall -Wextra -pedantic -Werror -I../include -I../include/uapi -MMD -MP \
+		$(CFLAGS) -o $@ $< $(LIBS)
+
+$(AIDS): $(OUT)/%: lib/aids/%.c | libraries
 	@mkdir -p $(@D)
 	$(COMPILE) -o $@ $< $(LIBS)
 
 # This test resolves no name, and the linker would warn of the call that does.
-$(OUT)/watch: watch.c $(OUT)/helpers.o $(HEADERS) | libraries
-	$(COMPILE) -static -o $@ $< $(OUT)/helpers.o ../build/lib/libxrma.a \
-		-Wl,--wrap=getaddrinfo,--defsym=__wrap_getaddrinfo=abort
-
-$(OUT)/mr_cache_asan: ALLOCATOR := -fsanitize=address
-$(OUT)/mr_cache_jemalloc: ALLOCATOR := -rdynamic -Wl,--no-as-needed -l:libjemalloc.so.2
-$(OUT)/mr_cache_%: mr_cache.c $(OUT)/helpers.o $(HEADERS) | libraries
-	$(COMPILE) -DOTHER_ALLOCATOR -o $@ $< $(OUT)/helpers.o $(ALLOCATOR) $(LIBS)
+$(OUT)/watch: private LIBS := -static ../build/lib/libxrma.a \
+	-Wl,--wrap=getaddrinfo,--defsym=__wrap_getaddrinfo=abort
+$(OUT)/mr_cache_asan: private ALLOCATOR := -fsanitize=address
+$(OUT)/mr_cache_jemalloc: private ALLOCATOR := -rdynamic -Wl,--no-as-needed -l:libjemalloc.so.2
 
 run_tests: all
 	@./run
+
+-include $(wildcard $(OUT)/*.d $(OUT)/lib/*.d)

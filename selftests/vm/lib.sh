@@ -5,6 +5,10 @@
 vm_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 top=$(cd "$vm_dir/../.." && pwd)
 cache=${XRMA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/xrma}
+# Guests run Debian's kernels. On another distribution they run the one that is installed.
+on_debian=$(grep -x ID=debian /etc/os-release || true)
+default_kernel=${on_debian:+6.12}
+default_kernel=${default_kernel:-installed}
 export top cache
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -64,34 +68,37 @@ lock()
 	flock "$fd"
 }
 
-# The host's package sources that are Debian's own
-debian_sources()
+# link_source DIR: Kbuild writes beside the source, so each kernel gets a tree of links to it.
+link_source()
 {
-	# shellcheck disable=SC2016
-	apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) $(COMPONENT)' \
-		'Origin: Debian' 'Created-By: Packages' | sort -u
+	local file
+
+	mkdir -p "$1"
+	find "$1" -xtype l -delete
+	while read -r file; do
+		[[ -L $1/$file ]] || { mkdir -p "$(dirname "$1/$file")" && ln -s "$top/$file" "$1/$file"; }
+	done < <(cd "$top" && find Kbuild kernel include -name Kbuild -o -name '*.[ch]' -o -name '*.awk')
 }
 
-# arm64_apt apt-get|apt-cache ARGUMENT...: as on an arm64 machine with nothing installed.
-# Its state is in the cache, so the host's dpkg never learns of that architecture.
-arm64_apt()
+# kbuild DIR ARGUMENT...: run make in the build tree of the kernel that is in DIR.
+kbuild()
 {
-	local state=$cache/apt-arm64
+	local sandbox=()
 
-	"$1" -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State=$state" \
-		-o "Dir::State::status=$state/status" -o "Dir::Cache=$state" \
-		-o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=/dev/null \
-		"${@:2}"
+	[[ ! -e $1/toolchain ]] || sandbox=(bwrap --dev-bind / / --ro-bind "$1/toolchain/usr" /usr
+		--setenv PATH /usr/bin --setenv LC_ALL C)
+	env -u MAKEFLAGS "${sandbox[@]}" make -C "$1/build" -j"$(nproc)" "${@:2}"
 }
 
-arm64_update()
+# build_module DIR SOURCE ARGUMENT...: build the module in SOURCE, and allow no warning.
+build_module()
 {
-	local state=$cache/apt-arm64
+	local unchecked=()
 
-	mkdir -p "$state"/{lists,archives}/partial
-	touch "$state/status"
-	debian_sources >"$state/sources.list"
-	step "updating the package lists of arm64" arm64_apt apt-get update
+	[[ -e $1/build/Module.symvers ]] || unchecked=(KBUILD_MODPOST_WARN=1)
+	# Line numbers are enough to read an oops, and full debug information is slow to make.
+	kbuild "$1" M="$2" KCFLAGS='-Werror -g1' CONFIG_DEBUG_INFO_BTF_MODULES= "${unchecked[@]}" \
+		"${@:3}"
 }
 
 # progress NAME: of a guest's output, pass on the outermost results and the signs of life.
@@ -110,4 +117,24 @@ totals()
 	failed=$(cat "$@" | grep -Ec '^ +not ok ')
 	echo "$passed passed, $failed failed, $skipped skipped"
 	((passed && failed + skipped == 0))
+}
+
+# start COMMAND...: run it in the background, as soon as the pool has a free slot. The pool has
+# a slot for each core, and is shared by all of this tree's suites.
+start()
+{
+	local slots queue slot i=0
+
+	slots=$(nproc)
+	slots=$((slots < 2 ? 2 : slots > 4 ? 4 : slots))
+	mkdir -p "$top/build/pool"
+	exec {queue}>"$top/build/pool/queue"
+	flock "$queue"
+	until exec {slot}>"$top/build/pool/$i" && flock -w 0.2 "$slot"; do
+		exec {slot}>&-
+		i=$(((i + 1) % slots))
+	done
+	exec {queue}>&-
+	"$@" &
+	exec {slot}>&-
 }

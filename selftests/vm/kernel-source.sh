@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2154
+# The part of "kernel" that fills $dir from the kernel's source.
+
+# tarball [newest]: print the path of the source of 6.12, or of the newest kernel.
+tarball()
+{
+	local source=$cache/source${1:+-$1} suite=bookworm package=linux-source-6.12
+
+	lock "${source##*/}"
+	if [[ ! -e $source/done ]]; then
+		[[ ! ${1:-} ]] || suite=trixie-backports
+		use_archive $suite
+		[[ ! ${1:-} ]] || package=$(depends linux-source)
+		step "downloading $package" unpack "$source" "$package"
+		touch "$source/done"
+	fi
+	echo "$source"/usr/src/linux-source-*.tar.xz
+}
+
+tools()
+{
+	local file
+
+	file=$(tarball)
+	step "unpacking kselftest and checkpatch" \
+		tar -C "$dir" -xf "$file" --strip-components=1 --wildcards \
+		'*/scripts/checkpatch.pl' '*/scripts/spelling.txt' \
+		'*/scripts/const_structs.checkpatch' '*/scripts/kernel-doc' \
+		'*/tools/testing/selftests/kselftest*.h' \
+		'*/tools/testing/selftests/kselftest/*'
+	echo tools >"$dir/release"
+}
+
+drivers()
+{
+	local file
+
+	file=$(tarball)
+	step "unpacking siw and mlx5" \
+		tar -C "$dir" -xf "$file" --strip-components=3 --wildcards \
+		'*/drivers/infiniband/sw/siw/*' '*/drivers/infiniband/hw/mlx5/*'
+	echo drivers >"$dir/release"
+}
+
+# An option that has left the kernel is excused: X86_5LEVEL, for one, is now always on.
+check_config()
+{
+	local option symbol
+
+	while read -r option; do
+		symbol=${option%=*}
+		grep -qxF "$option" "$dir/build/.config" ||
+			! grep -rqE --include 'Kconfig*' "^(menu)?config ${symbol#CONFIG_}\$" "$dir/build" ||
+			die "not set: $option"
+	done < <(grep ^CONFIG "$vm_dir/debug.config")
+}
+
+debug()
+{
+	local file version=${name#debug}
+
+	"$vm_dir/deps" debug
+	file=$(tarball "${version#-}")
+	mkdir "$dir/build"
+	step "unpacking the source" tar -C "$dir/build" -xf "$file" --strip-components=1
+	cat "$dir/build/kernel/configs/kvm_guest.config" "$vm_dir/debug.config" >"$dir/wanted"
+	step "configuring" kbuild "$dir" KCONFIG_ALLCONFIG="$dir/wanted" allnoconfig
+	check_config
+
+	step "building the debug kernel, once: 15 minutes on two cores" kbuild "$dir" bzImage modules
+	step "collecting its modules" kbuild "$dir" INSTALL_MOD_PATH="$dir" modules_install
+	ln -s build/arch/x86/boot/bzImage "$dir/vmlinuz"
+	cp "$dir/build/include/config/kernel.release" "$dir/release"
+}
