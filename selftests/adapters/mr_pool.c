@@ -125,18 +125,11 @@ TEST_F(mr_pool, many_leases_end_at_once)
 	EXPECT_EQ(adapter()->reuses_mrs ? 64 : 0, read_number(MODEL "mrs") - mrs);
 }
 
-/* The owner's replies use up the receive buffers, so the last of them is retried for ever. */
 static long rogue_block_and_return(void)
 {
 	struct xrma_wire_recall recall = { .generation = held.generation, .id = held.id };
 
-	for (int i = 0; i < VERBS_SLOTS + 1; i++) {
-		long replies = counter("control_messages");
-
-		must(say(200, "", 0));
-		while (counter("control_messages") == replies)
-			usleep(200);
-	}
+	rogue_block_queue();
 	return say(XRMA_WIRE_RETURN, &recall, sizeof(recall));
 }
 

@@ -60,16 +60,22 @@ static inline long rogue_connect(void)
 	return 0;
 }
 
-static inline long rogue_resolve(uint64_t offset, uint64_t length, int rights)
+static inline void rogue_ask(uint64_t offset, uint64_t length, int rights)
 {
 	struct {
 		__le32 timeout_ms, nr;
 		struct xrma_wire_want want;
 	} resolve = { 30000, 1, { { board->key.id }, offset, length, rights } };
-	long status;
 
 	memcpy(resolve.want.name.secret, board->key.secret, 16);
 	must(say(XRMA_WIRE_RESOLVE, &resolve, sizeof(resolve)));
+}
+
+static inline long rogue_resolve(uint64_t offset, uint64_t length, int rights)
+{
+	long status;
+
+	rogue_ask(offset, length, rights);
 	status = hear(XRMA_WIRE_REPLY);
 	held = ((struct xrma_wire_grant *)in.body)->leases[0];
 	return status;
@@ -136,6 +142,18 @@ static inline long unknown_call(void)
 {
 	must(say(200, "", 0));
 	return hear(XRMA_WIRE_REPLY);
+}
+
+/* The owner's replies use up the receive buffers, so the last of them is sent again and again. */
+static inline void rogue_block_queue(void)
+{
+	for (int i = 0; i < VERBS_SLOTS + 1; i++) {
+		long replies = counter("control_messages");
+
+		must(say(200, "", 0));
+		while (counter("control_messages") == replies)
+			usleep(200);
+	}
 }
 
 static inline void enlist(struct actor *actor, size_t len, int rights)

@@ -36,6 +36,101 @@ TEST_F(lease, silent_holder_delays_nothing_that_keeps_the_pages)
 	EXPECT_EQ(ROGUE_BYTE, *buf);
 }
 
+static long rnr_naks(void)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s0/ports/1/hw_counters/rcvd_rnr_err",
+		 driver());
+	return read_number(path);
+}
+
+/* iWARP leaves retransmission to TCP, so there the grant only follows the other replies. */
+static long resolve_behind_a_retransmission(void)
+{
+	long lost = counter("links_lost"), messages, naks;
+
+	if (!iwarp())
+		rogue_block_queue();
+	messages = counter("control_messages");
+	rogue_ask(0, PAGE, XRMA_WIRE_MAY_WRITE);
+	while (counter("control_messages") == messages)
+		usleep(200);
+	if (!iwarp())
+		for (naks = rnr_naks(); rnr_naks() < naks + 8 && counter("links_lost") == lost;)
+			usleep(200);
+	while (hear(XRMA_WIRE_REPLY) == XRMA_WIRE_UNSUPPORTED)
+		;
+	held = ((struct xrma_wire_grant *)in.body)->leases[0];
+	return in_len < 0 || in.header.status;
+}
+
+TEST_F(lease, grant_survives_a_retransmission_ahead_of_it)
+{
+	char *buf = share_new(PAGE, 1, RW);
+
+	ASSERT_EQ(0, DO(self->peer, rogue_connect) || take_peer());
+	ASSERT_EQ(0, DO(self->peer, resolve_behind_a_retransmission));
+	ASSERT_EQ(IBV_WC_SUCCESS, DO(self->peer, rogue_write, 0, 1));
+	EXPECT_EQ(ROGUE_BYTE, *buf);
+}
+
+/* Accepts the next long message, and takes a lease on its buffer. */
+static long lease_an_offer(void)
+{
+	struct xrma_wire_message *offer = (void *)in.body;
+
+	must(!hear(XRMA_WIRE_MESSAGE));
+	board->key.id = offer->name.id;
+	memcpy(board->key.secret, offer->name.secret, 16);
+	next_tag = in.header.tag;
+	must(say(XRMA_WIRE_REPLY, "", 0));
+	return rogue_resolve(0, PAGE, XRMA_WIRE_MAY_READ);
+}
+
+static long send_when_joined(void)
+{
+	return join_port() || xrma_send(ep, "hello", 6);
+}
+
+/* A user has 16 workers, and a receive that was posted before its message came needs one. */
+TEST_F(lease, silent_holders_of_long_messages_keep_no_worker)
+{
+	struct actor *holders[] = { self->peer, actor_start(), actor_start() };
+	struct actor *good = actor_start();
+	struct xrma_queue *queue = xrma_queue_create(ctx, 32);
+	long recalls = counter("recalls");
+	char *buf = map_small(4 * PAGE);
+	struct xrma_cqe cqes[18];
+
+	set("recall_timeout_ms", "100000");
+	for (int i = 0; i < 18; i++) {
+		if (i % 6 == 0)
+			ASSERT_EQ(0, DO(holders[i / 6], rogue_connect) || take_peer());
+		xrma_prep(xrma_queue_next(queue), XRMA_OP_SEND, ep, buf, 2 * PAGE, NULL, 0)
+			->user_data = 1;
+		ASSERT_EQ(1, xrma_submit(queue));
+		ASSERT_EQ(0, DO(holders[i / 6], lease_an_offer));
+	}
+	ASSERT_OK(xrma_cancel(queue, 1));
+	for (long end = now_ms() + 30000; counter("recalls") < recalls + 18; usleep(1000))
+		ASSERT_GT(end, now_ms());
+
+	xrma_prep(xrma_queue_next(queue), XRMA_OP_RECV, NULL, buf + 3 * PAGE, 6, NULL, 0);
+	ASSERT_EQ(1, xrma_submit(queue));
+	BEGIN(good, send_when_joined);
+	ASSERT_EQ(0, take_peer() || xrma_ep_move(ep, queue, 0) || actor_result(good));
+	ASSERT_EQ(1, xrma_wait(queue, cqes, 1, 1, 30000, 0));
+	EXPECT_EQ(XRMA_OP_RECV, cqes[0].opcode);
+
+	/* The sends end only when their buffers are out of the holders' reach. */
+	EXPECT_EQ(0, xrma_reap(queue, cqes, 1));
+	for (int i = 0; i < 3; i++)
+		actor_kill(holders[i]);
+	ASSERT_EQ(18, xrma_wait(queue, cqes, 18, 18, -1, 0));
+	EXPECT_EQ(-ECANCELED, cqes[17].status);
+}
+
 /* Three silent holders share one timeout. The old pages stay visible through a file. */
 TEST_F(lease, silent_holders_lose_their_links)
 {
@@ -45,7 +140,7 @@ TEST_F(lease, silent_holders_lose_their_links)
 	char *buf, byte;
 	long status;
 
-	/* The holders answer no iWARP probe, and this setting also bounds the wait for that. */
+	/* The holders answer no iWARP ping, and this setting also bounds the wait for that. */
 	set("recall_timeout_ms", "60000");
 	ASSERT_EQ(0, ftruncate(fd, PAGE));
 	buf = mmap(NULL, PAGE, PROT_RW, MAP_SHARED, fd, 0);

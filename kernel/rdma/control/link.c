@@ -288,18 +288,18 @@ int xrma_link_create_qp(struct xrma_link *link)
 	int most = min(limits->max_qp_wr, limits->max_cqe);
 	u32 nr_recv = link->plain ? link->options.recv_depth : XRMA_RX_BUFFERS;
 	u32 size = link->plain ? link->options.plain_size : XRMA_WIRE_SIZE;
+	int reserved = xrma_sendq_reserved_wrs(&link->qp);
 	u32 depth;
 	int err;
 
-	if (most < max_t(int, nr_recv, XRMA_CONTROL_WRS + 2))
+	if (most < max_t(int, nr_recv, reserved + 2))
 		return -EOPNOTSUPP;
-	depth = clamp_t(int, link->options.send_depth, 2, most - XRMA_CONTROL_WRS);
+	depth = clamp_t(int, link->options.send_depth, 2, most - reserved);
 
-	err = xrma_qp_create(&link->qp, depth + XRMA_CONTROL_WRS, XRMA_CONTROL_WRS + 2, nr_recv,
-			     link->id);
+	err = xrma_qp_create(&link->qp, depth + reserved, reserved + 2, nr_recv, link->id);
 	if (err)
 		return err;
-	err = xrma_sendq_alloc(&link->sendq, link->qp.send_wrs - XRMA_CONTROL_WRS);
+	err = xrma_sendq_alloc(&link->sendq, link->qp.send_wrs - reserved);
 	if (err)
 		return err;
 	err = xrma_buffers_alloc(&link->recvq.buffers, &link->qp, nr_recv, size, DMA_FROM_DEVICE);

@@ -76,6 +76,11 @@ static inline void xrma_chain_add_reg(struct xrma_chain *chain, struct ib_mr *mr
 	wr->access = access;
 }
 
+static inline void xrma_chain_add_invalidate(struct xrma_chain *chain, const struct ib_mr *mr)
+{
+	xrma_chain_add(chain, IB_WR_LOCAL_INV, 0)->wr.ex.invalidate_rkey = mr->rkey;
+}
+
 static inline void xrma_chain_reset(struct xrma_chain *chain)
 {
 	chain->nr_wrs = 0;

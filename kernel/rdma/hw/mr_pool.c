@@ -62,7 +62,9 @@ struct ib_mr *xrma_mr_get(struct xrma_qp *qp, u32 nr_pages)
 	if (IS_ERR(mr))
 		return mr;
 	xrma_device_count(device, mr_allocations);
-	ib_update_fast_reg_key(mr, get_random_u8());
+	/* The invalidation that goes before the registration must name the driver's own key. */
+	if (!device->quirks.repeats_reg)
+		ib_update_fast_reg_key(mr, get_random_u8());
 	return mr;
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What only a driver's name can tell. No other file names a driver in its code. None of this
+ * What only a driver's name can tell. No other file asks which driver a device has. None of this
  * can be found by trying, since a refused work request ends the link, and the other faults
  * are silent.
  */
@@ -30,9 +30,14 @@ static const struct xrma_quirks xrma_quirks[] = {
 	[RDMA_DRIVER_ERDMA] = { .small_pages = true },
 	/*
 	 * These copy in software, and their invalidation does not wait for a copy that is under
-	 * way. Their MRs take no firmware commands, so there is little to save.
+	 * way. Their MRs take no firmware commands, so there is little to save. After rxe's
+	 * req_retry(), rxe_requester() does not pass over the local operations that are done.
 	 */
-	[RDMA_DRIVER_RXE] = { .no_mr_reuse = true, .reads_outlive_mr = XRMA_RXE_READS_OUTLIVE_MR },
+	[RDMA_DRIVER_RXE] = {
+		.no_mr_reuse = true,
+		.reads_outlive_mr = XRMA_RXE_READS_OUTLIVE_MR,
+		.repeats_reg = true,
+	},
 	[RDMA_DRIVER_SIW] = { .no_mr_reuse = true, .reads_outlive_mr = true },
 	[RDMA_DRIVER_HFI1] = { .no_mr_reuse = true },
 	[RDMA_DRIVER_QIB] = { .no_mr_reuse = true },

@@ -9,6 +9,8 @@
  * @no_atomics: atomics can be neither posted nor allowed in a fast registration
  * @no_mr_reuse: only deregistering an MR is sure to end the access through it
  * @reads_outlive_mr: a peer's read goes on even after its MR has been deregistered
+ * @repeats_reg: a retransmission runs the registrations behind it again, which ends the link.
+ *	An invalidation waits for all that is ahead of it, so one goes before each registration.
  * @small_pages: a fast registration must have pages of PAGE_SIZE
  * @lone_sends: a SEND must not be chained behind an RDMA write
  * @late_fence: the peer keeps its access in the error state, until the queue pair is destroyed
@@ -20,6 +22,7 @@ struct xrma_quirks {
 	bool no_atomics;
 	bool no_mr_reuse;
 	bool reads_outlive_mr;
+	bool repeats_reg;
 	bool small_pages;
 	bool lone_sends;
 	bool late_fence;

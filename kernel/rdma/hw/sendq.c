@@ -142,7 +142,11 @@ bool xrma_sendq_add_reg(struct xrma_sendq *sendq, struct ib_mr *mr, int access,
 	spin_lock(&sendq->lock);
 	room = !sendq->stopped && sendq->reg_wrs < XRMA_REG_WRS;
 	if (room) {
-		xrma_chain_add_reg(xrma_sendq_chain(sendq, 0), mr, access);
+		struct xrma_chain *chain = xrma_sendq_chain(sendq, 0);
+
+		if (sendq->qp->device->quirks.repeats_reg)
+			xrma_chain_add_invalidate(chain, mr);
+		xrma_chain_add_reg(chain, mr, access);
 		*index = sendq->tail;
 		xrma_sendq_push(sendq, send)->is_reg = true;
 		WRITE_ONCE(sendq->reg_wrs, sendq->reg_wrs + 1);
@@ -155,12 +159,9 @@ bool xrma_sendq_add_reg(struct xrma_sendq *sendq, struct ib_mr *mr, int access,
 void xrma_sendq_add_invalidate(struct xrma_sendq *sendq, const struct ib_mr *mr,
 			       const struct xrma_send *send)
 {
-	union xrma_wr *wr;
-
 	spin_lock(&sendq->lock);
 	if (!WARN_ON_ONCE(sendq->stopped)) {
-		wr = xrma_chain_add(xrma_sendq_chain(sendq, 0), IB_WR_LOCAL_INV, 0);
-		wr->wr.ex.invalidate_rkey = mr->rkey;
+		xrma_chain_add_invalidate(xrma_sendq_chain(sendq, 0), mr);
 		xrma_sendq_push(sendq, send);
 	}
 	spin_unlock(&sendq->lock);

@@ -139,6 +139,12 @@ void xrma_sendq_commit(struct xrma_sendq *sendq, bool arm);
 bool xrma_sendq_poll(struct xrma_sendq *sendq);
 void xrma_sendq_event(struct xrma_sendq *sendq);
 
+/* Returns how many of the queue pair's work requests data cannot have. */
+static inline int xrma_sendq_reserved_wrs(const struct xrma_qp *qp)
+{
+	return XRMA_CONTROL_WRS + (qp->device->quirks.repeats_reg ? XRMA_REG_WRS : 0);
+}
+
 static inline void xrma_flow_init(struct xrma_flow *flow)
 {
 	INIT_LIST_HEAD(&flow->list);

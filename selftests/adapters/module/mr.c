@@ -304,6 +304,12 @@ u32 adapter_mr_pages(struct ib_mr *ib)
 	return mr_of(ib)->nr_pages;
 }
 
+/* Returns the key that the carrier's MR has once all that has been posted has run. */
+u32 adapter_mr_carrier_key(struct ib_mr *ib)
+{
+	return READ_ONCE(mr_of(ib)->key);
+}
+
 /* Appends the memory at some DMA addresses to the MR's pieces, of which there are @count. */
 static bool add_pieces(struct adapter_mr *mr, u64 dma, u64 length, u32 *count)
 {

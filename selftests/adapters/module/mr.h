@@ -8,6 +8,7 @@ struct ib_mr *adapter_mr_alloc(struct ib_pd *pd, enum ib_mr_type type, u32 max_p
 int adapter_mr_dereg(struct ib_mr *ib, struct ib_udata *udata);
 int adapter_mr_map(struct ib_mr *ib, struct scatterlist *sg, int count, unsigned int *offset);
 u32 adapter_mr_pages(struct ib_mr *ib);
+u32 adapter_mr_carrier_key(struct ib_mr *ib);
 
 /* The caller of these holds the lock of the QP that the request is posted to. */
 bool adapter_mr_prepare_registration(struct adapter_qp *qp, struct ib_reg_wr *wr);

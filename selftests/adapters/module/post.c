@@ -128,6 +128,21 @@ static int post_translated(struct adapter_qp *qp, struct adapter_entry *entry,
 	return err;
 }
 
+/*
+ * After a retransmission rxe would run a REG_MR again, as no adapter does. Its LOCAL_INV waits
+ * until nothing is ahead that could be sent again.
+ */
+static int post_barrier(struct adapter_qp *qp, const struct ib_send_wr *next, struct ib_mr *mr)
+{
+	struct ib_send_wr wr = {
+		.wr_id = next->wr_id | WR_ID_PIECE,
+		.opcode = IB_WR_LOCAL_INV,
+		.ex.invalidate_rkey = adapter_mr_carrier_key(mr),
+	};
+
+	return adapter_is_iwarp(qp->dev) ? 0 : to_carrier(qp, &wr);
+}
+
 static int post_registration(struct adapter_qp *qp, struct adapter_entry *entry,
 			     union request *request)
 {
@@ -136,7 +151,9 @@ static int post_registration(struct adapter_qp *qp, struct adapter_entry *entry,
 
 	if (!adapter_mr_prepare_registration(qp, &request->reg))
 		return post_failure(qp, entry, IB_WC_MW_BIND_ERR);
-	err = to_carrier(qp, &request->wr);
+	err = post_barrier(qp, &request->wr, mr);
+	if (!err)
+		err = to_carrier(qp, &request->wr);
 	if (!err)
 		adapter_mr_registered(mr, request->reg.key, request->reg.access);
 	return err;

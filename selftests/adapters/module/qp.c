@@ -18,13 +18,14 @@ static u32 next_id;
 
 /*
  * Behind an IOMMU, a request can have more pieces than the carrier has SGEs, and is then split.
- * This many further entries hold more than 128 MiB in single pages.
+ * This many further entries hold more than 128 MiB in single pages. On rxe, each REG_MR takes one
+ * more as well.
  */
 u32 adapter_qp_spare_entries(const struct adapter_device *dev)
 {
 	if (!adapter_dma_scatters())
-		return 0;
-	return adapter_is_iwarp(dev) ? SZ_8K : SZ_1K;
+		return adapter_is_iwarp(dev) ? 0 : SZ_64;
+	return adapter_is_iwarp(dev) ? SZ_8K : SZ_1K + SZ_64;
 }
 
 /* A peer can reach an MR only through a QP of the same PD. */
@@ -73,12 +74,12 @@ static int size_queues(struct adapter_qp *qp, struct ib_qp_cap *cap)
 	lower_to_carrier(dev, &qp->room);
 
 	qp->carrier_cap = qp->room;
+	qp->carrier_cap.max_send_wr += adapter_qp_spare_entries(dev);
 	if (adapter_dma_scatters()) {
-		qp->carrier_cap.max_send_wr += adapter_qp_spare_entries(dev);
 		qp->carrier_cap.max_send_sge = ADAPTER_MAX_SGE;
 		qp->carrier_cap.max_recv_sge = ADAPTER_MAX_SGE;
-		lower_to_carrier(dev, &qp->carrier_cap);
 	}
+	lower_to_carrier(dev, &qp->carrier_cap);
 	return 0;
 }
 
