@@ -16,10 +16,11 @@ enum xrma_match_class {
  * struct xrma_inbox - where an endpoint's messages and the receives that name it wait
  * @unexpected: the messages that no receive has taken yet, oldest first
  * @posted: the receives that are parked until a message comes, oldest first
- * @node: its place in the queue's shared inbox, while @unexpected has a message
+ * @node: its place in the queue's shared inbox, while a new shared receive may take its message
  * @order: when the first of @unexpected arrived
  * @min_room: shared receives with less room than this pass the endpoint over
  * @subtree: belongs to the tree
+ * @nr_fetching: the shared receives that are fetching its long messages
  *
  * The lock of the endpoint's queue protects all of it.
  */
@@ -30,6 +31,7 @@ struct xrma_inbox {
 	u64 order;
 	u64 min_room;
 	u64 subtree;
+	unsigned int nr_fetching;
 };
 
 /**

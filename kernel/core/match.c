@@ -6,6 +6,9 @@
  * A message that is too long for a shared receive fails that one. It then holds back its own
  * endpoint alone: shared receives pass that over, unless they have more room than the one that
  * has failed.
+ *
+ * A long message keeps its receive for as long as the sender's pages take to come. So an endpoint
+ * that has one shared receive fetching gets another only while more wait than it has.
  */
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -13,6 +16,9 @@
 #include "core/batch.h"
 #include "core/match.h"
 #include "core/quota.h"
+
+/* No endpoint has more shared receives than this fetching, however many wait. */
+#define XRMA_MAX_FETCHING 16
 
 /**
  * struct xrma_message - a message or a notification that has arrived, and has not been read
@@ -128,6 +134,28 @@ static bool xrma_message_fits(const struct xrma_message *message, const struct x
 	       message->envelope.value <= op->receive.room;
 }
 
+/* Returns how many shared receives are fetching for the sender, if @message would need another. */
+static unsigned int xrma_message_fetches_ahead(const struct xrma_message *message)
+{
+	if (message->envelope.kind != XRMA_MESSAGE_RENDEZVOUS)
+		return 0;
+	return message->ep->inbox[XRMA_MATCH_MESSAGES].nr_fetching;
+}
+
+/* Returns whether @message may have one of the shared receives that wait on @posted. */
+static bool xrma_message_within_share(const struct xrma_message *message, struct list_head *posted)
+{
+	unsigned int ahead = xrma_message_fetches_ahead(message);
+	struct list_head *entry;
+
+	if (ahead == XRMA_MAX_FETCHING)
+		return false;
+	list_for_each(entry, posted)
+		if (!ahead--)
+			return true;
+	return false;
+}
+
 /* The shared receive @op is too short for @message, so no other as short is to meet it. */
 static void xrma_message_hold_back(struct xrma_message *message, const struct xrma_op *op)
 {
@@ -150,6 +178,10 @@ static bool xrma_match_pair(struct xrma_op *op, struct xrma_message *message)
 			xrma_message_hold_back(message, op);
 		xrma_op_fail(op, -EMSGSIZE);
 		return false;
+	}
+	if (op->receive.shared && message->envelope.kind == XRMA_MESSAGE_RENDEZVOUS) {
+		op->receive.fetching = true;
+		ep->inbox[XRMA_MATCH_MESSAGES].nr_fetching++;
 	}
 	list_del(&message->list);
 	op->message = message;
@@ -185,6 +217,8 @@ static bool xrma_match_offer_shared(struct xrma_message *message, struct list_he
 {
 	struct xrma_op *op, *next;
 
+	if (!xrma_message_within_share(message, posted))
+		return false;
 	list_for_each_entry_safe(op, next, posted, wait) {
 		if (op->receive.room < message->min_room)
 			continue;
@@ -212,9 +246,24 @@ static void xrma_match_settle(struct xrma_ep *ep, enum xrma_match_class class)
 		if (xrma_match_offer_named(message, &inbox->posted) ||
 		    xrma_match_offer_shared(message, &shared->posted))
 			continue;
-		xrma_shared_inbox_add(shared, inbox, message->order, message->min_room);
+		if (!xrma_message_fetches_ahead(message))
+			xrma_shared_inbox_add(shared, inbox, message->order, message->min_room);
 		break;
 	}
+}
+
+/* The receive @op fetches no more, so its endpoint's next long message may have its turn. */
+static void xrma_match_end_fetch(struct xrma_op *op)
+{
+	struct xrma_queue *queue;
+
+	if (!op->receive.fetching)
+		return;
+	op->receive.fetching = false;
+	queue = xrma_ep_lock_queue(op->ep);
+	op->ep->inbox[XRMA_MATCH_MESSAGES].nr_fetching--;
+	xrma_match_settle(op->ep, XRMA_MATCH_MESSAGES);
+	spin_unlock(&queue->lock);
 }
 
 static void xrma_notification_posted(struct xrma_event *event)
@@ -417,6 +466,7 @@ enum xrma_step xrma_match_unpack(struct xrma_op *op, struct xrma_batch *batch)
 	op->message = NULL;
 	if (err) {
 		xrma_match_message(message, true);
+		xrma_match_end_fetch(op);
 		return xrma_op_end_stage(op, err);
 	}
 
@@ -432,6 +482,7 @@ enum xrma_step xrma_match_finish_rendezvous(struct xrma_op *op)
 {
 	int err = READ_ONCE(op->error);
 
+	xrma_match_end_fetch(op);
 	if (!err)
 		op->delivered = true;
 	/* A sender that has gone, or has withdrawn the message, needs no report. */

@@ -98,11 +98,13 @@ struct xrma_rendezvous {
  * @room: the length of its buffer
  * @shared: it names no endpoint
  * @strict_zcopy: it forbids an emulated fetch, whatever the sender says
+ * @fetching: it counts in the nr_fetching of its endpoint's inbox
  */
 struct xrma_receive {
 	u64 room;
 	bool shared;
 	bool strict_zcopy;
+	bool fetching;
 };
 
 /*
@@ -285,6 +287,12 @@ static inline bool xrma_op_is_atomic(const struct xrma_op *op)
 static inline bool xrma_op_is_receive(const struct xrma_op *op)
 {
 	return op->opcode == XRMA_OP_RECV || op->opcode == XRMA_OP_WAIT_NOTIFY;
+}
+
+/* Returns whether it sends or receives a message or a notification. */
+static inline bool xrma_op_is_message(const struct xrma_op *op)
+{
+	return op->opcode == XRMA_OP_SEND || op->opcode == XRMA_OP_NOTIFY || xrma_op_is_receive(op);
 }
 
 static inline bool xrma_op_is_prefetch(const struct xrma_op *op)

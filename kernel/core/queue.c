@@ -139,25 +139,36 @@ void xrma_queue_put_op(struct xrma_op *op)
 	xrma_queue_put(queue);
 }
 
-/* Puts @op in flight. A flush is made to wait for the earlier operations on its endpoint. */
+/* Makes the flush @op wait for the earlier operations on its endpoint. */
+static void xrma_queue_add_flush(struct xrma_queue *queue, struct xrma_op *op)
+{
+	struct xrma_op *earlier;
+
+	lockdep_assert_held(&queue->lock);
+	op->error = xchg(&op->ep->unflushed, 0);
+	list_for_each_entry_reverse(earlier, &queue->active, list) {
+		if (READ_ONCE(earlier->ep) != op->ep || xrma_op_is_receive(earlier))
+			continue;
+		earlier->flush = op;
+		xrma_op_hold(op);
+		/* It waits for as long as the peer leaves any of these unread. */
+		if (xrma_op_is_message(earlier) || earlier->flags & XRMA_F_NOTIFY ||
+		    READ_ONCE(earlier->set_aside))
+			xrma_queue_set_aside(op);
+		/* An earlier flush already waits for all before it. */
+		if (earlier->opcode == XRMA_OP_FLUSH)
+			break;
+	}
+}
+
+/* Puts @op in flight. */
 void xrma_queue_activate(struct xrma_op *op)
 {
 	struct xrma_queue *queue = op->queue;
-	struct xrma_op *earlier;
 
 	spin_lock(&queue->lock);
-	if (op->opcode == XRMA_OP_FLUSH) {
-		op->error = xchg(&op->ep->unflushed, 0);
-		/* An earlier flush already waits for all before it. */
-		list_for_each_entry_reverse(earlier, &queue->active, list) {
-			if (READ_ONCE(earlier->ep) != op->ep || xrma_op_is_receive(earlier))
-				continue;
-			earlier->flush = op;
-			xrma_op_hold(op);
-			if (earlier->opcode == XRMA_OP_FLUSH)
-				break;
-		}
-	}
+	if (op->opcode == XRMA_OP_FLUSH)
+		xrma_queue_add_flush(queue, op);
 	list_add_tail(&op->list, &queue->active);
 	op->in_flight = true;
 	op->submitted = jiffies;
@@ -171,11 +182,11 @@ void xrma_queue_activate(struct xrma_op *op)
 bool xrma_queue_set_aside(struct xrma_op *op)
 {
 	/* Blocking calls have no limit to count against. */
-	if (!op->queue->ring)
+	if (!op->queue->ring || op->set_aside)
 		return true;
 	if (!atomic_add_unless(&op->ep->nr_set_aside, 1, XRMA_MAX_SET_ASIDE))
 		return false;
-	op->set_aside = true;
+	WRITE_ONCE(op->set_aside, true);
 	atomic_inc(&op->queue->nr_set_aside);
 	return true;
 }
@@ -260,6 +271,8 @@ void xrma_queue_drain_backlog(struct xrma_queue *queue)
 		spin_unlock(&queue->lock);
 		if (!event)
 			return;
+		/* A waiter may have looked at the ring before this, and at the backlog after. */
+		xrma_queue_wake(queue);
 		event->posted(event);
 	}
 }

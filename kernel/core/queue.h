@@ -5,7 +5,7 @@
 #include "core/inbox.h"
 #include "core/op.h"
 
-/* This many sends and notifications of an endpoint can wait without counting as in flight. */
+/* This many of an endpoint's operations can wait for its peer without counting as in flight. */
 #define XRMA_MAX_SET_ASIDE 1024
 
 /**

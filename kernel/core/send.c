@@ -281,7 +281,12 @@ void xrma_send_fetched(struct xrma_ep *ep, const struct xrma_fetch_report *repor
 	spin_unlock(&ep->lock);
 }
 
-/* A revoke waits for the peer, which only a thread that may fault can afford to. */
+static void xrma_send_source_revoked(void *op)
+{
+	xrma_op_done(op, 0);
+}
+
+/* A revoke waits for the copies that are under way, which a completion's thread must not. */
 enum xrma_step xrma_send_revoke_source(struct xrma_op *op, struct xrma_batch *batch)
 {
 	struct xrma_ep *ep = op->ep;
@@ -293,6 +298,7 @@ enum xrma_step xrma_send_revoke_source(struct xrma_op *op, struct xrma_batch *ba
 	spin_unlock(&ep->lock);
 	if (op->rendezvous.offered && !op->rendezvous.finished && ep->can_withdraw)
 		ep->transport->withdraw(ep, op->rendezvous.source->name.id);
-	xrma_region_revoke(op->rendezvous.source);
+	xrma_op_hold(op);
+	xrma_region_revoke_async(op->rendezvous.source, xrma_send_source_revoked, op);
 	return XRMA_STEP_DONE;
 }

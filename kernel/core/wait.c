@@ -60,7 +60,8 @@ static int xrma_op_sleep(struct xrma_op *op)
 {
 	unsigned long grace = msecs_to_jiffies(XRMA_FETCH_GRACE_MS);
 
-	if (op->opcode >= XRMA_OP_SEND && op->opcode <= XRMA_OP_WAIT_NOTIFY) {
+	/* The operation remembers an interrupt, and the signal is still pending afterwards. */
+	if (xrma_op_is_message(op) && !READ_ONCE(op->interrupt)) {
 		if (!wait_for_completion_interruptible(&op->wake))
 			return 0;
 		if (xrma_send_is_interruptible(op) &&

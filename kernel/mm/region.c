@@ -15,6 +15,9 @@
 #define XRMA_EXPORT_FLAGS (XRMA_RIGHTS | XRMA_EXPORT_LINGER | XRMA_EXPORT_PIN | \
 			   XRMA_EXPORT_CPU_ATOMICS | XRMA_EXPORT_MODE | XRMA_EXPORT_WHOLE_PAGES)
 
+/* This is added to a region's grants while an asynchronous revoke waits for them. */
+#define XRMA_GRANTS_BIAS (1 << 30)
+
 u8 xrma_host[16] __ro_after_init;
 static struct rhashtable xrma_regions;
 
@@ -254,6 +257,38 @@ void xrma_region_finish(struct xrma_region *region)
 		xrma_pinned_stop(region);
 	xrma_user_uncharge(region->user, regions, 1);
 	xrma_region_put(region);
+}
+
+/* The last grant has ended, so there is nobody left to wait for. */
+static void xrma_region_finish_async(struct xrma_region *region)
+{
+	void (*done)(void *arg) = region->revoked;
+	void *arg = region->revoked_arg;
+
+	atomic_set(&region->grants, 0);
+	xrma_region_finish(region);
+	done(arg);
+}
+
+/* Revokes @region, and waits for no peer. @done is called without locks, perhaps at once. */
+void xrma_region_revoke_async(struct xrma_region *region, void (*done)(void *arg), void *arg)
+{
+	xrma_region_stop(region, true);
+	region->revoked = done;
+	region->revoked_arg = arg;
+	if (atomic_add_return(XRMA_GRANTS_BIAS, &region->grants) == XRMA_GRANTS_BIAS)
+		xrma_region_finish_async(region);
+}
+
+/* The caller holds a reference, and no lock. */
+void xrma_region_end_grant(struct xrma_region *region)
+{
+	int left = atomic_dec_return(&region->grants);
+
+	if (!left)
+		wake_up_var(&region->grants);
+	else if (left == XRMA_GRANTS_BIAS)
+		xrma_region_finish_async(region);
 }
 
 void xrma_region_put(struct xrma_region *region)

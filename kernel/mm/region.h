@@ -45,7 +45,10 @@ enum xrma_region_use {
  * @mode: the System V permissions, with XRMA_EXPORT_MODE
  * @uid: the user whom @mode treats as the owner
  * @gid: the group that @mode treats as the owner's
- * @grants: the number of leases that a transport has granted and not yet destroyed
+ * @grants: the number of leases that a transport has granted and not yet destroyed, plus a bias
+ *	while @revoked waits for that to fall to zero
+ * @revoked: what xrma_region_revoke_async() is to call; set before the bias is added
+ * @revoked_arg: the argument of @revoked
  * @ranges: its windows and leases, as &struct xrma_range; under the space's lock
  * @pinned: keeps its pages pinned, with XRMA_EXPORT_PIN
  * @next: the next of the regions that a closing context has stopped; private to the closer
@@ -70,6 +73,8 @@ struct xrma_region {
 	kuid_t uid;
 	kgid_t gid;
 	atomic_t grants;
+	void (*revoked)(void *arg);
+	void *revoked_arg;
 	struct list_head ranges;
 	struct xrma_pinned pinned;
 	struct xrma_region *next;
@@ -83,6 +88,8 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 bool xrma_region_retract(struct xrma_region *region);
 void xrma_region_stop(struct xrma_region *region, bool revoke);
 void xrma_region_finish(struct xrma_region *region);
+void xrma_region_revoke_async(struct xrma_region *region, void (*done)(void *arg), void *arg);
+void xrma_region_end_grant(struct xrma_region *region);
 void xrma_region_put(struct xrma_region *region);
 struct xrma_region *xrma_region_lookup(u64 id);
 struct xrma_region *xrma_region_find(const struct xrma_name *name);
@@ -104,12 +111,6 @@ static inline struct xrma_region *xrma_region_get(struct xrma_region *region)
 static inline void xrma_region_begin_grant(struct xrma_region *region)
 {
 	atomic_inc(&region->grants);
-}
-
-static inline void xrma_region_end_grant(struct xrma_region *region)
-{
-	if (atomic_dec_and_test(&region->grants))
-		wake_up_var(&region->grants);
 }
 
 static inline void xrma_region_revoke(struct xrma_region *region)

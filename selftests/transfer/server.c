@@ -224,6 +224,33 @@ TEST_F(server, peer_that_does_not_read_leaves_the_queue_free)
 	EXPECT_EQ(0, next().status);
 }
 
+TEST_F(server, flushes_behind_a_peer_that_does_not_read_leave_the_queue_free)
+{
+	struct actor *other = actor_start();
+	struct xrma_ep *deaf, *good;
+	char buf[10];
+
+	serve(4);
+	deaf = admit(self->peer);
+	good = admit(other);
+	fill(buf, 10, 1);
+	for (int i = 0; i < DEPTH; i++)
+		ASSERT_OK(xrma_send(deaf, buf, 10));
+	for (int i = 0; i < 20; i++) {
+		add(XRMA_OP_SEND, deaf, buf, 10);
+		add(XRMA_OP_FLUSH, deaf, NULL, 0);
+		add(XRMA_OP_FLUSH, deaf, NULL, 0);
+		ASSERT_EQ(3, xrma_submit(queue));
+	}
+	post(XRMA_OP_SEND, good, buf, 10);
+	EXPECT_EQ(xrma_ep_handle(good), next().ep);
+
+	for (int i = 0; i < DEPTH + 20; i++)
+		ASSERT_EQ(0, DO(self->peer, receive_filled, 10, 1));
+	for (int i = 0; i < 3 * 20; i++)
+		ASSERT_EQ(0, next().status);
+}
+
 /* Sends on new connections until one takes nothing. Returns how many messages got through. */
 static long hog(void)
 {
@@ -347,6 +374,47 @@ TEST_F(server, disconnect_during_a_fetch_costs_no_receive)
 	DO(self->peer, unstick);
 }
 
+/* Offers @nr long messages, of which no byte can be fetched. */
+static long offer_absent(long nr)
+{
+	char *buf = map_small(2 * PAGE);
+
+	queue = xrma_queue_create(ctx, 16);
+	stick(buf, 2 * PAGE);
+	while (nr--)
+		post(XRMA_OP_SEND, ep, buf, 2 * PAGE);
+	return 0;
+}
+
+TEST_F(server, client_whose_pages_never_come_leaves_receives_for_others)
+{
+	struct actor *other = actor_start();
+	char *bufs = map_small(8 * PAGE);
+	struct xrma_ep *good;
+
+	serve(8);
+	admit(self->peer);
+	good = admit(other);
+	for (int i = 0; i < 4; i++)
+		post(XRMA_OP_RECV, NULL, bufs + 2 * i * PAGE, 2 * PAGE);
+	DO(self->peer, offer_absent, 4);
+	ASSERT_EQ(1, DO(self->peer, await_fault));
+	ASSERT_TRUE(objects_reach("messages", 2));
+
+	/* A receive that is posted again is not lost to that client either. */
+	for (int i = 0; i < 4; i++) {
+		struct xrma_cqe cqe;
+
+		ASSERT_EQ(0, DO(other, send_filled, 10, i));
+		cqe = next();
+		ASSERT_EQ(xrma_ep_handle(good), cqe.ep);
+		post(XRMA_OP_RECV, NULL, (void *)cqe.user_data, 2 * PAGE);
+	}
+	DO(self->peer, unstick);
+	for (int i = 0; i < 4; i++)
+		EXPECT_EQ(2 * PAGE, next().value);
+}
+
 TEST_F(server, long_message_of_a_dead_client_costs_no_receive)
 {
 	struct actor *other = actor_start();
@@ -422,6 +490,39 @@ TEST_F(server, interrupted_long_send_arrives_or_never_does)
 		ASSERT_EQ(err ? 10 : MIB, next().value);
 		EXPECT_EQ(0, differs(buf, err ? 10 : MIB, i));
 	}
+}
+
+static long receive_under_signals(size_t len)
+{
+	char *buf = map_small(len);
+
+	must(!sigaction(SIGALRM, &(struct sigaction) { .sa_handler = count_signal }, NULL));
+	return xrma_recv(ep, buf, len, -1);
+}
+
+/* Returns whether @pid sleeps, and only a fatal signal would wake it. */
+static bool sleeps_killably(pid_t pid)
+{
+	for (long end = now_ms() + HANG_MS; now_ms() < end; usleep(10000))
+		if (!shell("grep -q '^State:.D' /proc/%d/status", pid))
+			return true;
+	return false;
+}
+
+TEST_F(server, signal_does_not_make_a_fetch_spin)
+{
+	struct actor *sender = actor_start();
+
+	ASSERT_EQ(0, DO(self->peer, start_listening) || DO(sender, join_port) ||
+		  DO(self->peer, take_peer));
+	DO(sender, offer_absent, 1);
+	BEGIN(self->peer, receive_under_signals, 2 * PAGE);
+	ASSERT_EQ(1, DO(sender, await_fault));
+	ASSERT_EQ(0, kill(self->peer->pid, SIGALRM));
+	EXPECT_TRUE(sleeps_killably(self->peer->pid));
+	EXPECT_GE(2, objects("requests"));
+	DO(sender, unstick);
+	EXPECT_EQ(2 * PAGE, actor_result(self->peer));
 }
 
 static long reopen_restarting(void)
