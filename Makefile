@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # README.md and Documentation/install.md list the targets. Kbuild describes the module.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib

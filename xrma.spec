@@ -9,7 +9,7 @@ xrma lets one process read and write another's memory, on the same host or
 over RDMA, with one key and no registration calls.}
 
 Name:		xrma
-Version:	0.1.0
+Version:	0.2.0
 Release:	1%{?dist}
 Summary:	Cross-process and remote memory access
 License:	GPL-2.0-only AND LGPL-2.1-or-later

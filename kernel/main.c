@@ -88,4 +88,4 @@ module_init(xrma_init);
 module_exit(xrma_exit);
 MODULE_DESCRIPTION("Cross-process and remote memory access");
 MODULE_LICENSE("GPL");
-MODULE_VERSION("0.1.0");
+MODULE_VERSION("0.2.0");
