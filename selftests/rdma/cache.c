@@ -412,6 +412,22 @@ static long stream(char *buf, size_t total)
 	return paths;
 }
 
+TEST_F(memlock, five_scattered_words_stay_leased)
+{
+	char *ours = (char *)DO(client, map_small, PAGE);
+	long resolves = 0;
+
+	quiet_memory();
+	DO(self->peer, share_new, 10 * MIB, 1, RW);
+	for (int round = 0; round < 4; round++) {
+		if (round == 1)
+			resolves = counter("resolves");
+		for (size_t at = 0; at < 10 * MIB; at += 2 * MIB)
+			ASSERT_EQ(XRMA_PATH_ZCOPY, DO(client, transfer, XRMA_OP_GET, ours, 8, at, 0));
+	}
+	EXPECT_EQ(resolves, counter("resolves"));
+}
+
 TEST_F(memlock, much_moves_through_a_small_limit)
 {
 	const size_t total = scaled(256 * MIB);

@@ -185,6 +185,25 @@ TEST_F(pins, pinned_export_pins_again_by_itself)
 	EXPECT_TRUE(coherent(self->peer, theirs, 2));
 }
 
+/* Where pins do not last, the fork costs each MR once, and not each get. */
+TEST_F(pins, pinned_export_stays_whole_after_a_fork)
+{
+	char *theirs = (char *)DO(self->peer, share_new, LEN, 1, RW | XRMA_EXPORT_PIN);
+	char *ours = map_small(PAGE);
+	long resolves;
+
+	DO(self->peer, fork_witness, theirs);
+	resolves = counter("resolves");
+	for (size_t at = 0; at < LEN; at += 16 * KIB) {
+		ASSERT_OK(xrma_get(ep, ours, 8, &board->key, at, XRMA_F_ZCOPY));
+		ASSERT_EQ(0, differs_at(ours, 8, 1, at));
+	}
+	EXPECT_GE(1 + (LEN - 16 * KIB) / (adapter()->mr_pages * PAGE),
+		  counter("resolves") - resolves);
+	EXPECT_EQ(LEN, pinned_by(self->peer->pid));
+	EXPECT_EQ(0, DO(self->peer, ask_witness));
+}
+
 /* Nothing tells the module of a new mapping in a hole, so the first access has to. */
 TEST_F(pins, pinned_export_is_pinned_whole_after_a_hole)
 {

@@ -96,7 +96,7 @@ TEST_F(pair, silence_is_noticed)
 	ASSERT_OK(rejoin_out_of_band());
 	ASSERT_OK(xrma_notify(ep, 0) || xrma_wait_notify(ep, NULL, -1));
 	if (first()) {
-		/* For the last acknowledgements to arrive, so that it takes a probe */
+		/* For the last acknowledgements to arrive, so that it takes a keepalive */
 		sleep(2);
 		defer("tc qdisc del dev xr0 root");
 		ASSERT_EQ(0, shell("tc qdisc add dev xr0 root netem loss 100%%"));

@@ -9,7 +9,7 @@
 
 #define UNCACHED XRMA_ATTACH_UNCACHED
 
-SUITE(window, quiet_memory())
+SUITE(window, (void)0)
 
 static char *attach(size_t len, unsigned int flags)
 {
@@ -366,6 +366,7 @@ TEST_F(window, faults_two_mebibytes_at_a_time)
 	long faults, huge;
 	char *buf, *window;
 
+	quiet_memory();
 	DO(self->peer, share_new, 16 * MIB, 1, RW);
 	window = attach(16 * MIB, RW);
 	faults = counter("window_faults");
@@ -398,6 +399,7 @@ TEST_F(window, sparse_memory_stays_sparse)
 	char *buf = (char *)DO(self->peer, map_small, 16 * MIB), *window;
 	long faults;
 
+	quiet_memory();
 	ASSERT_EQ(0, DO(self->peer, share, buf, 16 * MIB, RW));
 	window = attach(16 * MIB, RW);
 	for (size_t i = 0; i < 32; i++)
