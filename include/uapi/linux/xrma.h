@@ -47,7 +47,7 @@ enum xrma_key_kind {
  * @skew: its address modulo the page size; for XRMA_KEY_VERBS, the rkey
  * @end: XRMA_KEY_MAGIC again, which shows that the key is whole
  *
- * @flags, @length and @skew save round trips. The owner never believes them.
+ * @flags, @length and @skew save round trips. The owner goes by its own record.
  */
 struct xrma_key {
 	__le32 magic;
@@ -306,7 +306,7 @@ struct xrma_cancel_args {
 
 /**
  * struct xrma_options - for every way to make an endpoint; zero is the default
- * @size: of this struct
+ * @size: the size of this struct
  * @flags: XRMA_OPT_*
  * @user_data: returned in the endpoint's events
  * @queue: id of the queue that takes its events and messages
@@ -317,7 +317,7 @@ struct xrma_cancel_args {
  * @plain_size: the longest message to or from a plain peer
  * @inline_size: bytes to ask the device for, with XRMA_OPT_INLINE
  * @pkey: partition
- * @port: of the device
+ * @port: the device's port
  * @traffic_class: with XRMA_OPT_TRAFFIC_CLASS
  * @service_level: with XRMA_OPT_SERVICE_LEVEL
  * @ack_timeout: a packet is sent again after 4.096 us * 2^@ack_timeout

@@ -22,7 +22,7 @@
 #define XRMA_WIRE_FEATURE_WITHDRAW	(1ULL << 2)  /* a sender can take an offer back */
 #define XRMA_WIRE_FEATURE_PATHS		(1ULL << 3)  /* MTUs are agreed, and rails replaced */
 
-/* The private data of a CM request and reply */
+/* A CM request has this as its private data. */
 struct xrma_wire_hello {
 	__le32 magic;
 	__u8 version;		/* the highest that the sender speaks */
@@ -40,7 +40,7 @@ struct xrma_wire_accept {
 	__u8 reserved[7];
 };
 
-/* The private data of a CM reject */
+/* A CM reject has this as its private data. */
 struct xrma_wire_refusal {
 	__le32 magic;
 	__le16 status;
@@ -106,7 +106,7 @@ struct xrma_wire_header {
 	__le32 reserved;
 };
 
-/* One end of an endpoint, in a connect and its reply */
+/* Each end of an endpoint introduces itself with this, in a CONNECT or its reply. */
 struct xrma_wire_intro {
 	__le32 ep;
 	__le16 window;		/* unread messages that it takes */
@@ -138,7 +138,7 @@ struct xrma_wire_connect {
 	__u8 reserved[6];
 };
 
-/* In a rail's request, and in its reply */
+/* This is the body of a RAIL call, and of its reply. */
 struct xrma_wire_rail {
 	__u8 place;		/* of the device, in the asker's list */
 	__u8 flags;
@@ -234,7 +234,7 @@ struct xrma_wire_recall {
 	__le32 reserved;
 };
 
-/* A read, a write or an atomic by the owner's CPU */
+/* This asks the owner's CPU for a read, a write or an atomic. */
 struct xrma_wire_access {
 	__le32 timeout_ms;
 	__le16 length;

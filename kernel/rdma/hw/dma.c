@@ -40,7 +40,7 @@ static bool xrma_dma_is_shared(struct ib_device *ib, u64 addr)
 }
 
 /* Finds out whether the device can do zero-copy at all, so that nothing is pinned in vain. */
-int xrma_dma_probe(struct xrma_device *device)
+int xrma_dma_check_zero_copy(struct xrma_device *device)
 {
 	struct page *page = alloc_page(GFP_KERNEL | __GFP_ZERO);
 	struct ib_device *ib = device->ib;

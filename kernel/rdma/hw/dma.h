@@ -41,7 +41,7 @@ struct xrma_dma {
 };
 
 unsigned int xrma_dma_max_segment(struct ib_device *ib);
-int xrma_dma_probe(struct xrma_device *device);
+int xrma_dma_check_zero_copy(struct xrma_device *device);
 struct xrma_dma *xrma_dma_create(struct xrma_device *device, struct page **pages,
 				 unsigned long nr, bool write);
 void xrma_dma_destroy(struct xrma_dma *dma);
