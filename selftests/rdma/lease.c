@@ -57,8 +57,8 @@ static long resolve_behind_a_retransmission(void)
 	while (counter("control_messages") == messages)
 		usleep(200);
 	if (!iwarp())
-		for (naks = rnr_naks(); rnr_naks() < naks + 8 && counter("links_lost") == lost;)
-			usleep(200);
+		for (naks = rnr_naks(); rnr_naks() < naks + 8; usleep(200))
+			must(counter("links_lost") == lost);
 	while (hear(XRMA_WIRE_REPLY) == XRMA_WIRE_UNSUPPORTED)
 		;
 	held = ((struct xrma_wire_grant *)in.body)->leases[0];
@@ -114,7 +114,7 @@ TEST_F(lease, silent_holders_of_long_messages_keep_no_worker)
 	}
 	ASSERT_OK(xrma_cancel(queue, 1));
 	for (long end = now_ms() + 30000; counter("recalls") < recalls + 18; usleep(1000))
-		ASSERT_GT(end, now_ms());
+		must(now_ms() < end);
 
 	xrma_prep(xrma_queue_next(queue), XRMA_OP_RECV, NULL, buf + 3 * PAGE, 6, NULL, 0);
 	ASSERT_EQ(1, xrma_submit(queue));
