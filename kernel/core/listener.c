@@ -448,8 +448,11 @@ int xrma_listener_admit(struct xrma_ep *ep)
 		xrma_ep_close(ep->ctx, ep->handle, false);
 		return -ECONNREFUSED;
 	}
-	wake_up(&listener->wait);
-	xrma_ep_announce(ep, listener->handle);
+	/* An endpoint that is accepted can move to a queue at once, and is no news there. */
+	if (listener->queue->ring)
+		xrma_ep_announce(ep, listener->handle);
+	else
+		wake_up(&listener->wait);
 	return 0;
 }
 

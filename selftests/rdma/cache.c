@@ -423,7 +423,7 @@ TEST_F(memlock, five_scattered_words_stay_leased)
 		if (round == 1)
 			resolves = counter("resolves");
 		for (size_t at = 0; at < 10 * MIB; at += 2 * MIB)
-			ASSERT_EQ(XRMA_PATH_ZCOPY, DO(client, transfer, XRMA_OP_GET, ours, 8, at, 0));
+			ASSERT_EQ(XRMA_PATH_ZCOPY, DO(client, transfer, XRMA_OP_GET, ours, 8, at));
 	}
 	EXPECT_EQ(resolves, counter("resolves"));
 }

@@ -121,6 +121,7 @@ TEST_F(lease, silent_holders_of_long_messages_keep_no_worker)
 	BEGIN(good, send_when_joined);
 	ASSERT_EQ(0, take_peer() || xrma_ep_move(ep, queue, 0) || actor_result(good));
 	ASSERT_EQ(1, xrma_wait(queue, cqes, 1, 1, 30000, 0));
+	EXPECT_EQ(XRMA_EVENT_DONE, cqes[0].type);
 	EXPECT_EQ(XRMA_OP_RECV, cqes[0].opcode);
 
 	/* The sends end only when their buffers are out of the holders' reach. */

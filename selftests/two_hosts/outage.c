@@ -91,8 +91,9 @@ static void expect_clean_failure(struct __test_metadata *_metadata, const char *
 	EXPECT_GT(3000, now_ms() - took);
 	EXPECT_EQ(1, counter("recall_timeouts") - timeouts);
 	EXPECT_FAILS(ETIMEDOUT, xrma_notify(first, 0));
-	EXPECT_EQ(0, shell("dmesg | grep -q 'rxe0: xrma: link [0-9]* to %s is lost: the peer has not "
-			   "answered a recall .*; no failed completion'", getenv("XRMA_TEST_PEER")));
+	EXPECT_EQ(0, shell("dmesg | grep -q 'rxe0: xrma: link [0-9]* to %s is lost: %s .*; %s'",
+			   getenv("XRMA_TEST_PEER"), "the peer has not answered a recall",
+			   "no failed completion"));
 	EXPECT_FAILS(ETIMEDOUT, xrma_get(ep, board->bytes, 8, &board->key, 0, 0));
 	set("recall_timeout_ms", "5000");
 }
