@@ -8,7 +8,7 @@
  * has failed.
  *
  * A long message keeps its receive for as long as the sender's pages take to come. So an endpoint
- * that has one shared receive fetching gets another only while more wait than it has.
+ * that has one shared receive fetching never gets the last one that waits.
  */
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -16,9 +16,6 @@
 #include "core/batch.h"
 #include "core/match.h"
 #include "core/quota.h"
-
-/* No endpoint has more shared receives than this fetching, however many wait. */
-#define XRMA_MAX_FETCHING 16
 
 /**
  * struct xrma_message - a message or a notification that has arrived, and has not been read
@@ -134,26 +131,11 @@ static bool xrma_message_fits(const struct xrma_message *message, const struct x
 	       message->envelope.value <= op->receive.room;
 }
 
-/* Returns how many shared receives are fetching for the sender, if @message would need another. */
-static unsigned int xrma_message_fetches_ahead(const struct xrma_message *message)
+/* Returns whether @message is long, and a shared receive is fetching for its sender already. */
+static bool xrma_message_behind_fetch(const struct xrma_message *message)
 {
-	if (message->envelope.kind != XRMA_MESSAGE_RENDEZVOUS)
-		return 0;
-	return message->ep->inbox[XRMA_MATCH_MESSAGES].nr_fetching;
-}
-
-/* Returns whether @message may have one of the shared receives that wait on @posted. */
-static bool xrma_message_within_share(const struct xrma_message *message, struct list_head *posted)
-{
-	unsigned int ahead = xrma_message_fetches_ahead(message);
-	struct list_head *entry;
-
-	if (ahead == XRMA_MAX_FETCHING)
-		return false;
-	list_for_each(entry, posted)
-		if (!ahead--)
-			return true;
-	return false;
+	return message->envelope.kind == XRMA_MESSAGE_RENDEZVOUS &&
+	       message->ep->inbox[XRMA_MATCH_MESSAGES].nr_fetching;
 }
 
 /* The shared receive @op is too short for @message, so no other as short is to meet it. */
@@ -217,7 +199,7 @@ static bool xrma_match_offer_shared(struct xrma_message *message, struct list_he
 {
 	struct xrma_op *op, *next;
 
-	if (!xrma_message_within_share(message, posted))
+	if (xrma_message_behind_fetch(message) && list_is_singular(posted))
 		return false;
 	list_for_each_entry_safe(op, next, posted, wait) {
 		if (op->receive.room < message->min_room)
@@ -246,7 +228,7 @@ static void xrma_match_settle(struct xrma_ep *ep, enum xrma_match_class class)
 		if (xrma_match_offer_named(message, &inbox->posted) ||
 		    xrma_match_offer_shared(message, &shared->posted))
 			continue;
-		if (!xrma_message_fetches_ahead(message))
+		if (!xrma_message_behind_fetch(message))
 			xrma_shared_inbox_add(shared, inbox, message->order, message->min_room);
 		break;
 	}

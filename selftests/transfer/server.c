@@ -399,7 +399,7 @@ TEST_F(server, client_whose_pages_never_come_leaves_receives_for_others)
 		post(XRMA_OP_RECV, NULL, bufs + 2 * i * PAGE, 2 * PAGE);
 	DO(self->peer, offer_absent, 4);
 	ASSERT_EQ(1, DO(self->peer, await_fault));
-	ASSERT_TRUE(objects_reach("messages", 2));
+	ASSERT_TRUE(objects_reach("messages", 1));
 
 	/* A receive that is posted again is not lost to that client either. */
 	for (int i = 0; i < 4; i++) {
