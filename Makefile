@@ -93,6 +93,7 @@ build/bench/%: user/bench/%.c $(LIBRARIES) $(HEADERS)
 		-lxpmem $(BENCH_LIBS_$*)
 
 BENCH_LIBS_verbs := -lrdmacm -libverbs
+BENCH_LIBS_verbs_small := -lrdmacm -libverbs
 BENCH_LIBS_mr_cache := -lxrma-verbs -Wl,--no-as-needed -lxrma -lrdmacm -libverbs -luct -lucs
 
 fill = sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The sizes of the work that transfer.c and verbs.c both do. */
+/* The sizes of the work that xrma and its peers both do. */
 #ifndef WORK_H
 #define WORK_H
 
@@ -11,6 +11,9 @@
 #define BUFFERS		((size_t)256)
 #define COLD		(64 * MIB)
 #define CONNECTS	30
+#define WINDOW		64		/* messages */
+#define SENDERS		64
+#define WARM_UP		4		/* rounds */
 
 /* Where scattered block @i goes */
 static inline size_t scattered(size_t i)
