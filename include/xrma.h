@@ -52,6 +52,8 @@ int xrma_export(struct xrma_ctx *ctx, const void *addr, size_t len, unsigned int
 		struct xrma_key *key);
 int xrma_revoke(struct xrma_ctx *ctx, const struct xrma_key *key);
 uint64_t xrma_key_length(const struct xrma_key *key);
+int xrma_key_shorten(const struct xrma_key *key, uint64_t *short_key);
+void xrma_key_expand(struct xrma_key *key, uint64_t short_key);
 void *xrma_attach(struct xrma_ctx *ctx, const struct xrma_key *key, uint64_t offset, size_t len,
 		  unsigned int flags);
 void *xrma_attach_at(struct xrma_ctx *ctx, const struct xrma_key *key, uint64_t offset,
@@ -102,6 +104,8 @@ struct xrma_listener *xrma_listen(struct xrma_ctx *ctx, const char *host, const 
 				  const struct xrma_options *options);
 struct xrma_listener *xrma_publish(struct xrma_ctx *ctx, const struct xrma_options *options,
 				   struct xrma_address *address);
+struct xrma_listener *xrma_publish_short(struct xrma_ctx *ctx, const struct xrma_options *options,
+					 struct xrma_short_address *address);
 int xrma_listener_port(const struct xrma_listener *listener);
 struct xrma_ep *xrma_accept(struct xrma_listener *listener, int timeout_ms);
 int xrma_approve(struct xrma_ep *ep);
@@ -111,6 +115,8 @@ struct xrma_ep *xrma_connect(struct xrma_ctx *ctx, const char *host, const char 
 			     const struct xrma_options *options);
 struct xrma_ep *xrma_connect_address(struct xrma_ctx *ctx, const struct xrma_address *address,
 				     const struct xrma_options *options);
+struct xrma_ep *xrma_connect_short(struct xrma_ctx *ctx, const struct xrma_short_address *address,
+				   const struct xrma_options *options);
 struct xrma_ep *xrma_prepare(struct xrma_ctx *ctx, const char *towards,
 			     const struct xrma_options *options, struct xrma_address *address);
 int xrma_join(struct xrma_ep *ep, const struct xrma_address *peer);
@@ -153,15 +159,20 @@ ssize_t xrma_recv(struct xrma_ep *ep, void *buf, size_t len, int timeout_ms);
 ssize_t xrma_recv_any(struct xrma_ctx *ctx, void *buf, size_t len, int timeout_ms,
 		      struct xrma_ep **from);
 ssize_t xrma_discard(struct xrma_ep *ep);
+int xrma_send_tagged(struct xrma_ep *ep, const void *buf, size_t len, uint64_t tag);
+ssize_t xrma_recv_tagged(struct xrma_ctx *ctx, struct xrma_ep *ep, void *buf, size_t len,
+			 uint64_t tag, uint64_t ignore, int timeout_ms, struct xrma_wide_cqe *cqe);
 int xrma_notify(struct xrma_ep *ep, uint64_t value);
 int xrma_wait_notify(struct xrma_ep *ep, uint64_t *value, int timeout_ms);
 
 /* Any operation. @cqe may be NULL; if not, it is filled in whether or not this fails. */
 int xrma_run(struct xrma_ctx *ctx, const struct xrma_sqe *sqe, struct xrma_cqe *cqe);
+int xrma_run_wide(struct xrma_ctx *ctx, const struct xrma_sqe *sqe, struct xrma_wide_cqe *cqe);
 
 /* Queues */
 
 struct xrma_queue *xrma_queue_create(struct xrma_ctx *ctx, unsigned int entries);
+struct xrma_queue *xrma_queue_create_wide(struct xrma_ctx *ctx, unsigned int entries);
 int xrma_queue_destroy(struct xrma_queue *queue);
 int xrma_queue_fd(const struct xrma_queue *queue);
 uint32_t xrma_queue_id(const struct xrma_queue *queue);
@@ -170,6 +181,8 @@ int xrma_submit(struct xrma_queue *queue);
 int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most);
 int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int least,
 	      unsigned int most, int timeout_ms, unsigned int flags);
+int xrma_wait_wide(struct xrma_queue *queue, struct xrma_wide_cqe *cqes, unsigned int least,
+		   unsigned int most, int timeout_ms, unsigned int flags);
 int xrma_cancel(struct xrma_queue *queue, uint64_t user_data);
 
 /* Fails as a blocking call would have, if @cqe reports a failure. */
@@ -188,6 +201,15 @@ XRMA_INLINE struct xrma_sqe *xrma_prep(struct xrma_sqe *sqe, enum xrma_opcode op
 	sqe->offset = offset;
 	if (key)
 		sqe->key = *key;
+	return sqe;
+}
+
+/* Makes a send or a receive a tagged one. For a send, @ignore is 0. */
+XRMA_INLINE struct xrma_sqe *xrma_prep_tag(struct xrma_sqe *sqe, uint64_t tag, uint64_t ignore)
+{
+	sqe->flags |= XRMA_F_TAGGED;
+	sqe->offset = tag;
+	sqe->compare = ignore;
 	return sqe;
 }
 

@@ -10,7 +10,7 @@
 #include "base/compat.h"
 #include "core/connect.h"
 #include "core/listener.h"
-#include "core/wait.h"
+#include "core/blocking.h"
 #include "mm/watch.h"
 #include "mm/window.h"
 
@@ -41,7 +41,8 @@ union xrma_args {
 static int xrma_ioctl_info(struct xrma_ctx *ctx, union xrma_args *args)
 {
 	args->info = (struct xrma_info) {
-		.features = xrma_transport_features() |
+		.features = xrma_transport_features() | XRMA_FEATURE_TAGS |
+			    XRMA_FEATURE_SHORT_KEYS |
 			    (XRMA_HUGE_WINDOWS ? XRMA_FEATURE_HUGE_WINDOWS : 0) |
 			    (XRMA_EXPORTED_WINDOWS ? XRMA_FEATURE_EXPORTED_WINDOWS : 0) |
 			    (XRMA_LASTING_PINS ? XRMA_FEATURE_LASTING_PINS : 0),
@@ -119,7 +120,7 @@ static struct file *xrma_ioctl_queue(struct xrma_ctx *ctx, union xrma_args *args
 
 static int xrma_ioctl_run(struct xrma_ctx *ctx, union xrma_args *args)
 {
-	return xrma_run_blocking(ctx, &args->run.sqe, &args->run.cqe);
+	return xrma_run_blocking(ctx, &args->run);
 }
 
 static int xrma_ioctl_listen(struct xrma_ctx *ctx, union xrma_args *args)
@@ -294,6 +295,7 @@ static const struct xrma_ioctl {
 static_assert(sizeof(struct xrma_key) == 64);
 static_assert(sizeof(struct xrma_sqe) == 128);
 static_assert(sizeof(struct xrma_cqe) == 32);
+static_assert(sizeof(struct xrma_wide_cqe) == 64);
 static_assert(sizeof(struct xrma_extent) == 96);
 static_assert(sizeof(struct xrma_ring) == 128);
 

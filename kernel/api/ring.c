@@ -30,8 +30,6 @@ static struct xrma_op *xrma_ring_take(struct xrma_queue *queue)
 		return op;
 	sqe = queue->sqes[queue->sq_head++ & (queue->sq_entries - 1)];
 	barrier();	/* the user can change the entry, so only the copy may be read */
-	if (sqe.ep)
-		WRITE_ONCE(queue->last_ep, sqe.ep);
 	xrma_op_prepare(op, &sqe);
 	return op;
 }
@@ -80,61 +78,69 @@ static int xrma_ring_submit(struct xrma_queue *queue, struct xrma_batch *batch)
 }
 
 struct xrma_ring_wait {
-	struct xrma_spin spin;
+	struct xrma_wait wait;
 	struct xrma_queue *queue;
 	u32 nr;		/* the wait is for this many completions */
 };
 
-static bool xrma_ring_wait_done(const struct xrma_spin *spin)
+static bool xrma_ring_is_ready(const struct xrma_ring_wait *wait)
 {
-	const struct xrma_ring_wait *wait = container_of(spin, struct xrma_ring_wait, spin);
-
 	return xrma_ring_completions(wait->queue) >= wait->nr ||
 	       !list_empty_careful(&wait->queue->backlog);
 }
 
-static int xrma_ring_sleep(struct xrma_ring_wait *wait, ktime_t timeout)
+static bool xrma_ring_wait_done(const struct xrma_wait *base)
 {
+	const struct xrma_ring_wait *wait = container_of(base, struct xrma_ring_wait, wait);
+
+	return xrma_ring_is_ready(wait) || !list_empty(&wait->queue->matched);
+}
+
+/* Waits, and meanwhile drives the receives that meet their messages. */
+static int xrma_ring_serve(struct xrma_ring_wait *wait, struct xrma_batch *batch)
+{
+	struct xrma_queue *queue = wait->queue;
 	int err;
 
-	if (xrma_ring_wait_done(&wait->spin))
-		return 0;
-	if (!timeout)
-		return -ETIMEDOUT;
-	err = wait_event_interruptible_hrtimeout(wait->queue->wait,
-						 xrma_ring_wait_done(&wait->spin), timeout);
-	if (err == -ETIME)
-		return -ETIMEDOUT;
-	return err ? xrma_ctx_interrupted(wait->queue->ctx, timeout != KTIME_MAX) : 0;
+	xrma_queue_add_waiter(queue);
+	while (!(err = xrma_wait(&wait->wait, batch)) && !xrma_ring_is_ready(wait))
+		xrma_queue_run_matched(queue, false);
+	xrma_queue_run_matched(queue, true);
+	return xrma_ring_is_ready(wait) ? 0 : err;
 }
 
 static int xrma_ring_wait(struct xrma_queue *queue, const struct xrma_enter_args *args,
 			  struct xrma_batch *batch)
 {
-	ktime_t timeout = args->timeout_ms < 0 ? KTIME_MAX : ms_to_ktime(args->timeout_ms);
+	u64 timeout = args->timeout_ms < 0 ? U64_MAX : (u64)args->timeout_ms * NSEC_PER_MSEC;
 	struct xrma_ring_wait wait = {
-		.spin.ep = xrma_ep_find(queue->ctx, READ_ONCE(queue->last_ep)),
-		.spin.insist = args->flags & XRMA_ENTER_SPIN,
-		.spin.done = xrma_ring_wait_done,
+		.wait.wq = &queue->wait,
+		.wait.state = TASK_INTERRUPTIBLE,
+		.wait.insist = args->flags & XRMA_ENTER_SPIN,
+		.wait.expires = args->timeout_ms < 0 ? KTIME_MAX : ktime_get() + timeout,
+		.wait.done = xrma_ring_wait_done,
 		.queue = queue,
 		.nr = min(args->min_complete, queue->cq_entries),
 	};
-	u64 spun;
-	int err;
+	int err = 0;
 
 	/* A wait for several completions is after throughput, which polling only takes CPU from. */
-	if (wait.spin.insist)
-		wait.spin.ns = timeout;
+	if (wait.wait.insist)
+		wait.wait.spin_ns = timeout;
 	else if (wait.nr == 1)
-		wait.spin.ns = min_t(s64, timeout, xrma_setting(spin_us) * NSEC_PER_USEC);
-	spun = xrma_spin(&wait.spin, batch);
-	if (wait.spin.ep)
-		xrma_ep_put(wait.spin.ep);
+		wait.wait.spin_ns = min_t(u64, timeout, xrma_setting(spin_us) * NSEC_PER_USEC);
 
-	if (timeout != KTIME_MAX)
-		timeout -= spun;
-	err = xrma_ring_sleep(&wait, timeout);
+	if (xrma_ring_is_ready(&wait)) {
+		xrma_batch_flush(batch);
+	} else {
+		wait.wait.ep = xrma_ep_find(queue->ctx, READ_ONCE(queue->last_ep));
+		err = xrma_ring_serve(&wait, batch);
+		if (wait.wait.ep)
+			xrma_ep_put(wait.wait.ep);
+	}
 	xrma_queue_drain_backlog(queue);
+	if (err == -ERESTARTSYS)
+		return xrma_ctx_interrupted(queue->ctx, args->timeout_ms >= 0);
 	return err;
 }
 
@@ -217,17 +223,20 @@ struct file *xrma_ring_create(struct xrma_ctx *ctx, struct xrma_queue_args *args
 {
 	struct xrma_queue *queue;
 	struct xrma_ring *ring;
+	size_t cqe_size = sizeof(struct xrma_cqe);
 	struct file *file;
 
-	if (args->flags || args->entries > XRMA_QUEUE_MAX_ENTRIES)
+	if (args->flags & ~XRMA_QUEUE_WIDE || args->entries > XRMA_QUEUE_MAX_ENTRIES)
 		return ERR_PTR(-EINVAL);
+	if (args->flags & XRMA_QUEUE_WIDE)
+		cqe_size = sizeof(struct xrma_wide_cqe);
 	if (!args->entries)
 		args->entries = XRMA_QUEUE_ENTRIES;
 	args->entries = roundup_pow_of_two(args->entries);
 	args->cq_entries = 2 * args->entries;
 	args->sq_offset = sizeof(*ring);
 	args->cq_offset = args->sq_offset + args->entries * sizeof(struct xrma_sqe);
-	args->map_size = PAGE_ALIGN(args->cq_offset + args->cq_entries * sizeof(struct xrma_cqe));
+	args->map_size = PAGE_ALIGN(args->cq_offset + args->cq_entries * cqe_size);
 
 	queue = xrma_queue_alloc(ctx);
 	if (!queue)
@@ -242,6 +251,7 @@ struct file *xrma_ring_create(struct xrma_ctx *ctx, struct xrma_queue_args *args
 	queue->cq_entries = args->cq_entries;
 	queue->sqes = (void *)ring + args->sq_offset;
 	queue->cqes = (void *)ring + args->cq_offset;
+	queue->cqe_size = cqe_size;
 	/* From here on, xrma_queue_for_endpoint() lets endpoints name it. */
 	smp_store_release(&queue->ring, ring);
 

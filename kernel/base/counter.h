@@ -30,7 +30,7 @@
 	X(contexts) X(regions) X(windows) X(linger_bytes) X(queues)	\
 	X(listeners) X(endpoints) X(messages) X(links) X(mrs)		\
 	X(queue_bytes) X(spaces) X(registrations) X(pinned_bytes)	\
-	X(leases_held) X(users) X(watches) X(requests)
+	X(leases_held) X(users) X(watches) X(requests) X(slots)
 
 #define XRMA_COUNTER_FIELD(name) unsigned long name;
 struct xrma_counters {

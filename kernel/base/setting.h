@@ -39,6 +39,7 @@
 	X(user_max_listeners, NUMBER, 4096, 0, INT_MAX)			\
 	X(user_max_endpoints, NUMBER, 262144, 0, INT_MAX)		\
 	X(user_max_messages, NUMBER, 65536, 0, INT_MAX)			\
+	X(user_max_slots, NUMBER, 131072, 0, INT_MAX)			\
 	X(user_max_requests, NUMBER, 65536, 0, INT_MAX)			\
 	X(user_max_links, NUMBER, 2048, 0, INT_MAX)			\
 	X(user_max_mrs, NUMBER, 65536, 0, INT_MAX)			\

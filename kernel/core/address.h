@@ -23,7 +23,22 @@ struct xrma_published {
 	__le32 end;
 };
 
+#define XRMA_SHORT_MAGIC	0x5358U		/* "XS" */
+
+/* The short form of the same. It has up to four IPv4 addresses, or one IPv6 address. */
+struct xrma_short_published {
+	__le16 magic;
+	u8 version;
+	u8 nr_ip4s;
+	__be16 port;
+	u8 id[8];
+	u8 secret[32];
+	u8 ips[16];
+	__le16 end;
+};
+
 static_assert(sizeof(struct xrma_published) == sizeof(struct xrma_address));
+static_assert(sizeof(struct xrma_short_published) == sizeof(struct xrma_short_address));
 
 static inline struct sockaddr *xrma_sockaddr(const struct xrma_sockaddr *addr)
 {
@@ -97,6 +112,9 @@ static inline bool xrma_sockaddr_is_any(const struct xrma_sockaddr *addr)
 	return !memchr_inv(addr->data, 0, sizeof(addr->data));
 }
 
+void xrma_address_shorten(struct xrma_address *address);
+bool xrma_address_is_short(const struct xrma_address *address);
+int xrma_address_expand(const struct xrma_address *address, struct xrma_published *published);
 bool xrma_sockaddr_is_local(struct net *net, const struct xrma_sockaddr *addr);
 
 #endif /* XRMA_ADDRESS_H */

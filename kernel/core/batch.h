@@ -7,6 +7,7 @@
 /**
  * struct xrma_batch - a run of operations that one thread drives
  * @may_fault: the thread has the operations' address space, and may block on it for good
+ * @in_space: it has their address space, but copies only to pages that are present
  * @in_worker: the thread cannot be killed, so it must not wait for another process's memory
  * @submitting: the thread submits to a queue, and has other things to get back to
  * @spent: the bytes that a submitting thread has copied or pinned so far
@@ -19,6 +20,7 @@
  */
 struct xrma_batch {
 	bool may_fault;
+	bool in_space;
 	bool in_worker;
 	bool submitting;
 	u64 spent;

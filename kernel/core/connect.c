@@ -9,6 +9,7 @@ struct xrma_connect_plan {
 	struct xrma_options options;
 	struct xrma_tenant tenant;
 	struct xrma_sockaddr peer_addr;
+	struct xrma_published expanded;
 	struct xrma_destination to;
 };
 
@@ -74,12 +75,35 @@ static int xrma_connect_plan_published(struct xrma_connect_plan *plan,
 	return 0;
 }
 
+/* A short address is of this host if a listener here has its id, which is random. */
+static int xrma_connect_plan_short(struct xrma_connect_plan *plan,
+				   const struct xrma_address *address)
+{
+	struct xrma_published *published = &plan->expanded;
+	struct xrma_listener *listener;
+	int err;
+
+	err = xrma_address_expand(address, published);
+	if (err)
+		return err;
+	plan->peer_addr.port = published->port;
+	listener = xrma_listener_find(plan->tenant.net, &plan->peer_addr,
+				      le64_to_cpu(published->id));
+	if (listener) {
+		memcpy(published->host, xrma_host, sizeof(xrma_host));
+		xrma_listener_put(listener);
+	}
+	return xrma_connect_plan_published(plan, published);
+}
+
 static int xrma_connect_plan(struct xrma_connect_plan *plan, const struct xrma_connect_args *args)
 {
 	if (plan->options.flags & (XRMA_OPT_ASK | XRMA_OPT_REUSEPORT))
 		return -EINVAL;
 	if (args->way == XRMA_CONNECT_LISTENER)
 		return xrma_connect_plan_port(plan, &args->addr);
+	if (args->way == XRMA_CONNECT_PUBLISHED && xrma_address_is_short(&args->address))
+		return xrma_connect_plan_short(plan, &args->address);
 	if (args->way == XRMA_CONNECT_PUBLISHED)
 		return xrma_connect_plan_published(plan, (const void *)&args->address);
 
@@ -151,6 +175,7 @@ static int xrma_connect_execute(const struct xrma_connect_plan *plan, struct xrm
 	if (IS_ERR(ep))
 		return PTR_ERR(ep);
 	ep->peer_addr = plan->peer_addr;
+	ep->checks_secret = args->way == XRMA_CONNECT_PREPARE;
 
 	/* Once the endpoint has a handle, another thread can close it. */
 	mutex_lock(&ep->work_lock);

@@ -105,6 +105,8 @@ int xrma_ctx_export(struct xrma_ctx *ctx, struct xrma_export_args *args)
 		return PTR_ERR(region);
 	xrma_region_key(region, &args->key);
 	WRITE_ONCE(region->ctx, ctx);
+	if (region->flags & XRMA_EXPORT_FOR_PEERS)
+		WRITE_ONCE(region->peers_of, ctx->id);
 	err = xa_alloc_cyclic(&ctx->regions, &region->handle, region, xa_limit_31b,
 			      &ctx->next_region, GFP_KERNEL_ACCOUNT);
 	if (err < 0) {

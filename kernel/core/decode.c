@@ -13,9 +13,11 @@
 #define XRMA_USES_KEY		BIT(2)
 #define XRMA_USES_VALUE		BIT(3)
 #define XRMA_USES_COMPARE	BIT(4)
+#define XRMA_USES_OFFSET	BIT(5)
+#define XRMA_USES_REGION	(XRMA_USES_KEY | XRMA_USES_OFFSET)
 #define XRMA_USES_BUFFER	(XRMA_USES_ADDR | XRMA_USES_LENGTH)
-#define XRMA_USES_TRANSFER	(XRMA_USES_BUFFER | XRMA_USES_KEY)
-#define XRMA_USES_ATOMIC	(XRMA_USES_LENGTH | XRMA_USES_KEY | XRMA_USES_VALUE)
+#define XRMA_USES_TRANSFER	(XRMA_USES_BUFFER | XRMA_USES_REGION)
+#define XRMA_USES_ATOMIC	(XRMA_USES_LENGTH | XRMA_USES_REGION | XRMA_USES_VALUE)
 
 /**
  * struct xrma_opcode_rule - what an opcode takes, and how it begins
@@ -26,7 +28,7 @@
  */
 struct xrma_opcode_rule {
 	u8 uses;
-	u8 flags;
+	u16 flags;
 	u8 stage;
 	bool write;
 };
@@ -34,44 +36,49 @@ struct xrma_opcode_rule {
 static const struct xrma_opcode_rule xrma_rules[] = {
 	[XRMA_OP_PUT] = {
 		.uses = XRMA_USES_TRANSFER,
-		.flags = XRMA_F_SCATTER | XRMA_F_NOTIFY,
+		.flags = XRMA_F_SCATTER | XRMA_F_NOTIFY | XRMA_F_FENCE,
 		.stage = XRMA_STAGE_TRANSFER,
 		.write = true,
 	},
 	[XRMA_OP_GET] = {
 		.uses = XRMA_USES_TRANSFER,
-		.flags = XRMA_F_SCATTER | XRMA_F_NOTIFY,
+		.flags = XRMA_F_SCATTER | XRMA_F_NOTIFY | XRMA_F_FENCE,
 		.stage = XRMA_STAGE_TRANSFER,
 	},
 	[XRMA_OP_FETCH_ADD] = {
 		.uses = XRMA_USES_ATOMIC,
+		.flags = XRMA_F_FENCE,
 		.stage = XRMA_STAGE_TRANSFER,
 		.write = true,
 	},
 	[XRMA_OP_SWAP] = {
 		.uses = XRMA_USES_ATOMIC,
+		.flags = XRMA_F_FENCE,
 		.stage = XRMA_STAGE_TRANSFER,
 		.write = true,
 	},
 	[XRMA_OP_COMPARE_SWAP] = {
 		.uses = XRMA_USES_ATOMIC | XRMA_USES_COMPARE,
+		.flags = XRMA_F_FENCE,
 		.stage = XRMA_STAGE_TRANSFER,
 		.write = true,
 	},
 	[XRMA_OP_SEND] = {
 		.uses = XRMA_USES_BUFFER,
-		.flags = XRMA_F_NO_STALL | XRMA_F_INTERRUPTIBLE,
+		.flags = XRMA_F_NO_STALL | XRMA_F_INTERRUPTIBLE | XRMA_F_SCATTER | XRMA_F_TAGGED |
+			 XRMA_F_DATA | XRMA_F_NO_ACK | XRMA_F_MATCHED | XRMA_F_FENCE,
 		.stage = XRMA_STAGE_SEND,
 		.write = true,
 	},
 	[XRMA_OP_RECV] = {
 		.uses = XRMA_USES_BUFFER,
-		.flags = XRMA_F_DISCARD,
+		.flags = XRMA_F_DISCARD | XRMA_F_SCATTER | XRMA_F_TAGGED | XRMA_F_TRUNCATE |
+			 XRMA_F_PEEK | XRMA_F_CLAIM,
 		.stage = XRMA_STAGE_MATCH,
 	},
 	[XRMA_OP_NOTIFY] = {
 		.uses = XRMA_USES_VALUE,
-		.flags = XRMA_F_NO_STALL,
+		.flags = XRMA_F_NO_STALL | XRMA_F_FENCE,
 		.stage = XRMA_STAGE_NOTIFY,
 	},
 	[XRMA_OP_WAIT_NOTIFY] = {
@@ -114,7 +121,9 @@ static int xrma_decode_extent(struct xrma_op *op, struct xrma_op_extent *extent,
 	err = xrma_key_parse(key, &extent->name);
 	if (err)
 		return err;
-	if (key->kind != ep->transport->key_kind)
+	if (key->kind == XRMA_KEY_SHORT && !ep->transport->foreign_peer)
+		op->short_key = true;
+	else if (key->kind != ep->transport->key_kind)
 		return -EXDEV;
 	if (end < extent->offset || check_add_overflow(op->result, extent->length, &op->result))
 		return -EOVERFLOW;
@@ -129,7 +138,8 @@ static int xrma_decode_extent(struct xrma_op *op, struct xrma_op_extent *extent,
 		return -EACCES;
 	if (key->kind == XRMA_KEY_VERBS)
 		extent->rkey = le32_to_cpu(key->skew);
-	else if (xrma_ep_connected(ep) && memcmp(key->host, ep->peer_host, sizeof(key->host)))
+	else if (key->kind == XRMA_KEY_SECRET && xrma_ep_connected(ep) &&
+		 memcmp(key->host, ep->peer_host, sizeof(key->host)))
 		return -EXDEV;
 	return 0;
 }
@@ -172,25 +182,97 @@ static int xrma_decode_scatter(struct xrma_op *op, const struct xrma_sqe *sqe)
 	return 0;
 }
 
+/* Reads the parts of a message's buffer. The empty ones are left out, unless all are. */
+static int xrma_decode_parts(struct xrma_op *op, const struct xrma_sqe *sqe)
+{
+	struct xrma_iovec *parts = op->parts;
+	u64 nr = 1, i;
+	int err;
+
+	parts[0] = (struct xrma_iovec) { sqe->addr, sqe->length };
+	if (sqe->flags & XRMA_F_SCATTER) {
+		nr = sqe->length;
+		if (nr > XRMA_MAX_IOVECS)
+			return -E2BIG;
+		if (copy_from_user(parts, u64_to_user_ptr(sqe->addr), nr * sizeof(*parts)))
+			return -EFAULT;
+	}
+	for (i = 0; i < nr; i++) {
+		err = xrma_decode_buffer(parts[i].addr, parts[i].length);
+		if (err)
+			return err;
+		op->result += parts[i].length;
+		if (parts[i].length)
+			parts[op->nr_parts++] = parts[i];
+	}
+	if (!op->nr_parts)
+		parts[op->nr_parts++] = (struct xrma_iovec) {};
+	op->only.length = op->result;
+	op->receive.room = op->result;
+	return 0;
+}
+
+/* Returns the XRMA_USES_* fields that may be set, with the submission's flags. */
+static u8 xrma_decode_uses(const struct xrma_sqe *sqe, const struct xrma_opcode_rule *rule)
+{
+	u8 uses = rule->uses;
+	u32 flags = sqe->flags;
+
+	if (flags & (XRMA_F_NOTIFY | XRMA_F_DATA | XRMA_F_CLAIM))
+		uses |= XRMA_USES_VALUE;
+	if (flags & XRMA_F_SCATTER)
+		uses &= ~XRMA_USES_REGION;
+	if (flags & (XRMA_F_DISCARD | XRMA_F_PEEK))
+		uses &= ~XRMA_USES_BUFFER;
+	/* The receive of a claimed message names the claim in place of a tag. */
+	if (flags & XRMA_F_TAGGED && (flags & XRMA_F_PEEK || !(flags & XRMA_F_CLAIM)))
+		uses |= XRMA_USES_OFFSET | (sqe->opcode == XRMA_OP_RECV ? XRMA_USES_COMPARE : 0);
+	return uses;
+}
+
+/* Returns whether the flags of a receive go together. Other opcodes have none of these. */
+static bool xrma_decode_flags_agree(u32 flags)
+{
+	const u32 all_ways = XRMA_F_PEEK | XRMA_F_CLAIM | XRMA_F_DISCARD;
+
+	if (flags & (XRMA_F_PEEK | XRMA_F_CLAIM) && !(flags & XRMA_F_TAGGED))
+		return false;
+	return (flags & all_ways) != all_ways;
+}
+
+/* Only a receive can do without an endpoint, and not one that is about a certain message. */
+static bool xrma_decode_needs_ep(const struct xrma_sqe *sqe, const struct xrma_opcode_rule *rule)
+{
+	if (rule->stage != XRMA_STAGE_MATCH)
+		return true;
+	if (sqe->flags & XRMA_F_TAGGED)
+		return (sqe->flags & (XRMA_F_PEEK | XRMA_F_CLAIM)) == XRMA_F_CLAIM;
+	return sqe->flags & XRMA_F_DISCARD;
+}
+
+static void xrma_decode_receive(struct xrma_op *op, const struct xrma_sqe *sqe)
+{
+	op->receive.shared = !sqe->ep;
+	op->receive.strict_zcopy = op->strict_zcopy;
+	op->receive.key.ignore = sqe->compare;
+	op->receive.key.tag = sqe->offset & ~sqe->compare;
+	if ((sqe->flags & (XRMA_F_PEEK | XRMA_F_CLAIM)) == XRMA_F_CLAIM)
+		op->receive.key.tag = sqe->value;
+}
+
 /* Returns whether every field and flag that the opcode does not use is zero. */
 static bool xrma_decode_is_clean(const struct xrma_sqe *sqe, const struct xrma_opcode_rule *rule)
 {
-	u8 uses = rule->uses;
+	u8 uses = xrma_decode_uses(sqe, rule);
 
-	if (sqe->flags & XRMA_F_NOTIFY)
-		uses |= XRMA_USES_VALUE;
-	if (sqe->flags & XRMA_F_SCATTER)
-		uses &= ~XRMA_USES_KEY;
-	if (sqe->flags & XRMA_F_DISCARD)
-		uses &= ~XRMA_USES_BUFFER;
 	return !sqe->reserved && !(sqe->flags & ~(rule->flags | XRMA_F_ZCOPY)) &&
-	       sqe->memory <= XRMA_MEMORY_DMABUF &&
+	       xrma_decode_flags_agree(sqe->flags) && sqe->memory <= XRMA_MEMORY_DMABUF &&
 	       (uses & XRMA_USES_ADDR || (!sqe->addr && !sqe->memory)) &&
 	       (uses & XRMA_USES_LENGTH || !sqe->length) &&
 	       (uses & XRMA_USES_VALUE || !sqe->value) &&
 	       (uses & XRMA_USES_COMPARE || !sqe->compare) &&
-	       (uses & XRMA_USES_KEY ||
-		(!sqe->offset && !memchr_inv(&sqe->key, 0, sizeof(sqe->key))));
+	       (uses & XRMA_USES_OFFSET || !sqe->offset) &&
+	       (uses & XRMA_USES_KEY || !memchr_inv(&sqe->key, 0, sizeof(sqe->key)));
 }
 
 /* Chooses the stages that the operation begins with. A stage can add later ones. */
@@ -200,13 +282,21 @@ static int xrma_decode_stages(struct xrma_op *op, const struct xrma_sqe *sqe,
 	op->stages = BIT(rule->stage);
 	if (sqe->flags & XRMA_F_NOTIFY)
 		op->stages |= BIT(XRMA_STAGE_NOTIFY);
+	if (sqe->flags & XRMA_F_FENCE)
+		op->stages |= BIT(XRMA_STAGE_BARRIER);
+	if (!op->ep)
+		return 0;
 
-	if (op->ep && op->ep->transport->foreign_peer) {
+	if (sqe->flags & XRMA_F_TAGGED && xrma_ep_connected(op->ep) && !op->ep->takes_tags)
+		return -EOPNOTSUPP;
+	if (op->ep->transport->foreign_peer) {
 		if (op->stages & BIT(XRMA_STAGE_NOTIFY) || xrma_op_is_atomic(op) ||
 		    op->opcode == XRMA_OP_WAIT_NOTIFY)
 			return -EOPNOTSUPP;
 	} else if (op->opcode == XRMA_OP_FLUSH) {
 		op->stages |= BIT(XRMA_STAGE_FENCE);
+	} else if (sqe->flags & XRMA_F_FENCE) {
+		op->stages |= BIT(XRMA_STAGE_SETTLE);
 	}
 	return 0;
 }
@@ -214,6 +304,8 @@ static int xrma_decode_stages(struct xrma_op *op, const struct xrma_sqe *sqe,
 static int xrma_decode_extents(struct xrma_op *op, const struct xrma_sqe *sqe,
 			       const struct xrma_opcode_rule *rule)
 {
+	if (!(rule->uses & XRMA_USES_KEY))
+		return xrma_decode_parts(op, sqe);
 	if (sqe->flags & XRMA_F_SCATTER)
 		return xrma_decode_scatter(op, sqe);
 	if (xrma_op_is_atomic(op) && sqe->length != 4 && sqe->length != 8)
@@ -223,10 +315,6 @@ static int xrma_decode_extents(struct xrma_op *op, const struct xrma_sqe *sqe,
 	op->end = op->extent + 1;
 	op->only.addr = sqe->addr;
 	op->only.length = sqe->length;
-	if (!(rule->uses & XRMA_USES_KEY)) {
-		op->result = sqe->length;
-		return xrma_decode_buffer(sqe->addr, sqe->length);
-	}
 	op->only.offset = sqe->offset;
 	op->key_flags = le16_to_cpu(sqe->key.flags);
 	op->key_length = le64_to_cpu(sqe->key.length);
@@ -249,8 +337,7 @@ int xrma_decode(struct xrma_op *op, const struct xrma_sqe *sqe)
 	if (sqe->memory == XRMA_MEMORY_DMABUF)
 		return -EOPNOTSUPP;
 
-	/* Only a receive can do without an endpoint. */
-	if (sqe->ep || rule->stage != XRMA_STAGE_MATCH || sqe->flags & XRMA_F_DISCARD) {
+	if (sqe->ep || xrma_decode_needs_ep(sqe, rule)) {
 		struct xrma_ep *ep = xrma_ep_find(ctx, sqe->ep);
 
 		if (!ep)
@@ -265,11 +352,9 @@ int xrma_decode(struct xrma_op *op, const struct xrma_sqe *sqe)
 	op->flags = sqe->flags;
 	op->value = sqe->value;
 	op->compare = sqe->compare;
-	if (xrma_op_is_receive(op)) {
-		op->receive.room = sqe->length;
-		op->receive.shared = !sqe->ep;
-		op->receive.strict_zcopy = op->strict_zcopy;
-	}
+	op->tag = sqe->offset;
+	if (xrma_op_is_receive(op))
+		xrma_decode_receive(op, sqe);
 
 	err = xrma_decode_stages(op, sqe, rule);
 	if (err)

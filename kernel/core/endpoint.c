@@ -44,6 +44,7 @@ void xrma_ep_put(struct xrma_ep *ep)
 	if (ep->listener)
 		xrma_listener_put(ep->listener);
 	xrma_quota_release(ep);
+	xrma_slots_release(ep);
 	xrma_queue_put(ep->queue);
 	xrma_tenant_put(&ep->tenant);
 	xrma_user_uncharge(ctx->user, endpoints, 1);
@@ -245,6 +246,8 @@ struct xrma_ep *xrma_ep_create(const struct xrma_transport *transport, struct xr
 	xrma_tenant_copy(&ep->tenant, tenant);
 	ep->recv_windows = 1;
 	spin_lock_init(&ep->lock);
+	ep->peer_slots = XRMA_FIRST_SLOTS;
+	INIT_LIST_HEAD(&ep->fenced);
 	INIT_LIST_HEAD(&ep->waiting);
 	INIT_LIST_HEAD(&ep->awaiting_fetch);
 	INIT_LIST_HEAD(&ep->rendezvous);
@@ -253,6 +256,9 @@ struct xrma_ep *xrma_ep_create(const struct xrma_transport *transport, struct xr
 		INIT_LIST_HEAD(&ep->outbox[class]);
 		xrma_inbox_init(&ep->inbox[class]);
 	}
+	xrma_tag_box_init(&ep->tags);
+	xrma_tag_box_init(&ep->claims);
+	xrma_slots_init(&ep->slots);
 	xrma_ep_event_init(&ep->connect_event, ep);
 	xrma_ep_event_init(&ep->disconnect_event, ep);
 	mutex_init(&ep->work_lock);
@@ -412,6 +418,10 @@ int xrma_ep_describe(struct xrma_ctx *ctx, struct xrma_ep_info *info)
 		info->kind = ep->transport->kind;
 		if (!info->status)
 			info->flags |= XRMA_EP_CONNECTED;
+		if (ep->takes_tags)
+			info->flags |= XRMA_EP_TAGS;
+		if (ep->takes_short_keys)
+			info->flags |= XRMA_EP_SHORT_KEYS;
 		ep->transport->describe(ep, info);
 	}
 	xrma_ep_put(ep);

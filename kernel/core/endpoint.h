@@ -7,10 +7,11 @@
 #include "base/failure.h"
 #include "core/options.h"
 #include "core/queue.h"
+#include "core/slots.h"
 #include "core/tenant.h"
 #include "core/transport.h"
 
-#define XRMA_EP_PRIV_SIZE 256
+#define XRMA_EP_PRIV_SIZE 264
 
 /* An event that keeps its endpoint alive until it is in the completion ring */
 struct xrma_ep_event {
@@ -40,6 +41,7 @@ struct xrma_ep {
 	struct xrma_options options;
 	struct xrma_tenant tenant;
 	u32 handle;				/* is 0 until it has been installed */
+	bool checks_secret;			/* it is a listener's, or is made out of band */
 	bool known_to_user;			/* the user has been told its handle */
 	atomic_t ops;				/* counts operations that have not completed */
 	atomic_t nr_set_aside;			/* counts those that their queues have set aside */
@@ -52,22 +54,31 @@ struct xrma_ep {
 	u64 peer_space;				/* names the process whose keys it can use */
 	bool notify_window;			/* the peer has a window for notifications */
 	bool can_withdraw;			/* the peer takes word of a withdrawn message */
+	bool takes_tags;			/* it takes all that an envelope can say */
+	bool takes_short_keys;			/* it serves short keys */
+	bool has_slots;				/* either side sends without acknowledgements */
 
 	spinlock_t lock;			/* protects this group */
 	bool connected;				/* stays set after a failure */
 	int error;				/* says why it has failed */
 	bool sending;				/* a thread is emptying @outbox */
+	u32 peer_slots;				/* counts the peer's slots that it may fill */
+	struct list_head fenced;		/* has the fenced sends that hold back @outbox */
 	struct list_head waiting;		/* operations wait here for the connection, */
 	struct list_head outbox[XRMA_MATCH_CLASSES];	/* here for a credit, */
 	struct list_head awaiting_fetch;	/* and here for a rendezvous to finish */
 	struct list_head rendezvous;		/* has each send whose buffer is exported */
 
-	/* The queue's lock protects these two, and the user_data of @options. */
+	/* The queue's lock protects this group, and the user_data of @options. */
 	struct xrma_inbox inbox[XRMA_MATCH_CLASSES];
+	struct xrma_tag_box tags;
+	struct xrma_tag_box claims;		/* has the tagged messages that are reserved */
 	bool closed;				/* the user wants no more events or messages */
 
 	struct xrma_credits credits[XRMA_MATCH_CLASSES];
+	struct xrma_slots slots;
 	struct xrma_sender *sender;		/* counts unread messages; set at the first */
+	bool skips_messages;			/* a tagged message has taken a credit */
 	unsigned int recv_windows;		/* the peer may spend this many windows */
 
 	struct mutex work_lock;			/* is held by the worker, a connect or a move */
@@ -128,6 +139,17 @@ static inline bool xrma_ep_connected(const struct xrma_ep *ep)
 {
 	/* Pairs with xrma_ep_established(). */
 	return smp_load_acquire(&ep->connected);
+}
+
+/*
+ * Returns the id of the context whose short keys the peer of @ep may use, or 0. The peer must have
+ * proved the secret, which a listener never does for those that connect to it.
+ */
+static inline u32 xrma_ep_admitted_to(const struct xrma_ep *ep)
+{
+	if (!ep->checks_secret || !xrma_options_have_secret(&ep->options))
+		return 0;
+	return ep->ctx->id;
 }
 
 /* Makes @op one of the endpoint's operations. It takes over the caller's reference. */

@@ -11,7 +11,7 @@
 
 #include "core/address.h"
 #include "core/listener.h"
-#include "core/match.h"
+#include "core/message.h"
 
 #define XRMA_BACKLOG		4096
 #define XRMA_EPHEMERAL_FIRST	32768
@@ -330,7 +330,8 @@ int xrma_listener_create(struct xrma_ctx *ctx, struct xrma_listen_args *args)
 	struct xrma_listener *listener;
 	int err;
 
-	if (args->flags & ~XRMA_LISTEN_PUBLISH)
+	if (args->flags & ~(XRMA_LISTEN_PUBLISH | XRMA_LISTEN_SHORT) ||
+	    args->flags == XRMA_LISTEN_SHORT)
 		return -EINVAL;
 	err = xrma_sockaddr_clean(&args->addr);
 	if (err)
@@ -367,6 +368,8 @@ int xrma_listener_create(struct xrma_ctx *ctx, struct xrma_listen_args *args)
 	}
 	if (listener->published)
 		xrma_listener_publish(listener, &args->address);
+	if (args->flags & XRMA_LISTEN_SHORT)
+		xrma_address_shorten(&args->address);
 	args->addr = listener->addr;
 	args->listener = listener->handle;
 	xa_store(&ctx->listeners, listener->handle, listener, GFP_NOWAIT);
@@ -411,6 +414,7 @@ struct xrma_ep *xrma_listener_new_ep(struct xrma_listener *listener,
 	if (IS_ERR(ep))
 		return ep;
 	ep->listener = listener;
+	ep->checks_secret = true;
 	refcount_inc(&listener->refs);
 	return ep;
 }
@@ -464,7 +468,7 @@ void xrma_listener_forget(struct xrma_ep *ep)
 {
 	struct xrma_listener *listener = ep->listener;
 	bool idle = listener->published && !READ_ONCE(ep->known_to_user) &&
-		    !xrma_match_has_unread(ep);
+		    !xrma_message_has_unread(ep);
 	bool listed;
 
 	spin_lock(&listener->lock);

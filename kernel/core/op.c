@@ -9,6 +9,7 @@
 #include "core/endpoint.h"
 #include "core/match.h"
 #include "core/monitor.h"
+#include "core/receive.h"
 #include "core/send.h"
 #include "mm/pagein.h"
 
@@ -45,6 +46,22 @@ enum xrma_step xrma_op_park(struct xrma_op *op, struct list_head *list, spinlock
 	WRITE_ONCE(op->driver, XRMA_DRIVER_NONE);
 	list_add_tail(&op->wait, list);
 	return XRMA_STEP_PARKED;
+}
+
+/* Like xrma_op_park(), for a list that is sorted by order. Nearly always, @op is the newest. */
+enum xrma_step xrma_op_park_in_order(struct xrma_op *op, struct list_head *list, spinlock_t *lock)
+{
+	enum xrma_step step = xrma_op_park(op, list, lock);
+	struct xrma_op *later;
+
+	if (step != XRMA_STEP_PARKED || list_is_first(&op->wait, list) ||
+	    list_prev_entry(op, wait)->order < op->order)
+		return step;
+	list_for_each_entry(later, list, wait)
+		if (later->order > op->order)
+			break;
+	list_move_tail(&op->wait, &later->wait);
+	return step;
 }
 
 /*
@@ -145,6 +162,8 @@ static void xrma_op_complete(struct xrma_op *op)
 	if (op->deadline && cancel_delayed_work(&op->timer))
 		xrma_queue_put_op(op);
 	cqe->status = xrma_op_status(op);
+	if (!cqe->status && op->truncated)
+		cqe->status = -EMSGSIZE;
 	if (!cqe->status || cqe->status == -EMSGSIZE)
 		cqe->value = op->result;
 	else if (cqe->status == -EMEDIUMTYPE)
@@ -194,6 +213,8 @@ static enum xrma_step xrma_op_transfer(struct xrma_op *op, struct xrma_batch *ba
 		return XRMA_STEP_PARKED;
 	if (xrma_op_should_stop(op))
 		return XRMA_STEP_DONE;
+	if (unlikely(op->short_key && !op->ep->takes_short_keys))
+		return xrma_op_end_stage(op, -EOPNOTSUPP);
 	return op->ep->transport->transfer(op, batch);
 }
 
@@ -222,11 +243,14 @@ static enum xrma_step xrma_op_run_stage(struct xrma_op *op, struct xrma_batch *b
 	switch (stage) {
 	case XRMA_STAGE_BARRIER:
 		/* xrma_queue_activate() has counted each earlier operation as work of this one. */
+		xrma_send_keep_place(op);
 		return XRMA_STEP_DONE;
+	case XRMA_STAGE_SETTLE:
+		return xrma_op_should_stop(op) ? XRMA_STEP_DONE : xrma_op_fence(op);
 	case XRMA_STAGE_MATCH:
 		return xrma_match_receive(op);
 	case XRMA_STAGE_UNPACK:
-		return xrma_match_unpack(op, batch);
+		return xrma_receive_unpack(op, batch);
 	case XRMA_STAGE_SEND:
 	case XRMA_STAGE_NOTIFY:
 		return xrma_send_start(op, batch);
@@ -239,9 +263,9 @@ static enum xrma_step xrma_op_run_stage(struct xrma_op *op, struct xrma_batch *b
 	case XRMA_STAGE_REVOKE_SOURCE:
 		return xrma_send_revoke_source(op, batch);
 	case XRMA_STAGE_FINISH_RENDEZVOUS:
-		return xrma_match_finish_rendezvous(op);
+		return xrma_receive_finish_rendezvous(op);
 	case XRMA_STAGE_REPOST:
-		return xrma_match_repost(op);
+		return xrma_receive_repost(op);
 	}
 	WARN_ON_ONCE(1);
 	return xrma_op_end_stage(op, -EINVAL);
@@ -288,19 +312,40 @@ static void xrma_op_work(struct xrma_mm_work *work, bool alive)
 	xrma_batch_flush(&batch);
 }
 
+/* Tells the caller of a blocking operation @why its wait is over. Returns whether one waits. */
+bool xrma_op_wake_caller(struct xrma_op *op, enum xrma_caller why)
+{
+	struct task_struct *task;
+	bool waits;
+
+	/* The caller may leave as soon as it is told, but its task is freed through RCU. */
+	rcu_read_lock();
+	task = READ_ONCE(op->task);
+	waits = task && cmpxchg(&op->caller, XRMA_CALLER_WAITING, why) == XRMA_CALLER_WAITING;
+	if (waits && task != current)
+		wake_up_process(task);
+	rcu_read_unlock();
+	return waits;
+}
+
 /* Hands @op to a thread that may fault. The caller may hold any spinlock but the user's. */
 void xrma_op_resume(struct xrma_op *op)
 {
 	struct xrma_ctx *ctx = op->queue->ctx;
 
 	WRITE_ONCE(op->driver, XRMA_DRIVER_WANTED);
-	if (cmpxchg(&op->caller, XRMA_CALLER_WAITING, XRMA_CALLER_WANTED) == XRMA_CALLER_WAITING) {
-		complete(&op->wake);
+	if (xrma_op_wake_caller(op, XRMA_CALLER_WANTED))
 		return;
-	}
 	op->work.mm = ctx->space->mm;
 	op->work.run = xrma_op_work;
 	xrma_mm_work_queue(ctx->user, &op->work);
+}
+
+/* Like xrma_op_resume(), for a receive that has met its message. */
+void xrma_op_resume_matched(struct xrma_op *op)
+{
+	if (!xrma_queue_hand_to_waiter(op))
+		xrma_op_resume(op);
 }
 
 static void xrma_op_paged_in(void *arg, int err)
@@ -333,7 +378,7 @@ void xrma_op_done(struct xrma_op *op, int err)
 	if (!atomic_dec_and_test(&op->pending))
 		return;
 	if (op->stages & BIT(XRMA_STAGE_BARRIER)) {
-		/* Each flush may wait for another, and such a chain must not end by recursion. */
+		/* Each barrier may wait for another, and such a chain must not end by recursion. */
 		atomic_set(&op->pending, 1);
 		xrma_op_resume(op);
 	} else if (xrma_op_advance(op)) {
@@ -350,6 +395,9 @@ void xrma_op_prepare(struct xrma_op *op, const struct xrma_sqe *sqe)
 	op->event.cqe.user_data = sqe->user_data;
 	op->event.cqe.opcode = sqe->opcode;
 	op->event.cqe.ep = sqe->ep;
+	op->event.message = &op->met;
+	if (sqe->ep && sqe->ep != READ_ONCE(op->queue->last_ep))
+		WRITE_ONCE(op->queue->last_ep, sqe->ep);
 	atomic_set(&op->pending, 1);
 	op->error = xrma_decode(op, sqe);
 	if (op->error) {

@@ -2,20 +2,21 @@
 #ifndef XRMA_OP_H
 #define XRMA_OP_H
 
-#include <linux/completion.h>
 #include <uapi/linux/xrma_netlink.h>
 
 #include "core/context.h"
+#include "core/tag.h"
 
 #define XRMA_MAX_EXTENTS	65536
 #define XRMA_MAX_EAGER		4000
-#define XRMA_OP_PRIV_SIZE	128
+#define XRMA_OP_PRIV_SIZE	144
 
 struct xrma_batch;
 
 /* An operation goes through those of these stages that it needs, in this order. */
 enum xrma_stage {
-	XRMA_STAGE_BARRIER,		/* a flush waits for earlier operations */
+	XRMA_STAGE_BARRIER,		/* a flush or a fenced one waits for earlier ones */
+	XRMA_STAGE_SETTLE,		/* a round trip shows that those have taken effect */
 	XRMA_STAGE_MATCH,		/* a receive waits for a message */
 	XRMA_STAGE_UNPACK,		/* it copies an eager one out, or starts a rendezvous */
 	XRMA_STAGE_SEND,		/* a message waits for a credit, and is sent */
@@ -40,6 +41,7 @@ enum xrma_caller {
 	XRMA_CALLER_NONE,	/* there is no such thread */
 	XRMA_CALLER_WAITING,	/* it waits for the operation to complete, or to need it */
 	XRMA_CALLER_WANTED,	/* it is the driver, and is being woken */
+	XRMA_CALLER_DONE,	/* the operation has completed */
 };
 
 /* Who has an operation. Only reports use this. */
@@ -69,39 +71,54 @@ struct xrma_op_extent {
  * struct xrma_event - something to be put in a completion ring
  * @list: links it into the queue's backlog while the ring is full
  * @cqe: the entry to put there
+ * @message: what follows it in a wide ring, or NULL for zeroes
  * @posted: called without locks once the entry is in the ring, or the queue has closed
  */
 struct xrma_event {
 	struct list_head list;
 	struct xrma_cqe cqe;
+	const struct xrma_cqe_message *message;
 	void (*posted)(struct xrma_event *event);
 };
 
 /**
  * struct xrma_rendezvous - the sender's state for a message that its receiver fetches
- * @source: the message's buffer, exported for the purpose; NULL for an eager message
+ * @source: the first part of the message's buffer, exported for the purpose, with the others
+ *	chained behind it; NULL for an eager message
  * @list: links the operation into the endpoint's rendezvous list, under the endpoint's lock
- * @offered: the peer has acknowledged the message
+ * @leased: the message carries leases, so the receiver can fetch it without asking
+ * @offered: the peer has acknowledged the message, or need not
+ * @asked_back: the peer has been asked to drop the message; set under the endpoint's lock
  * @finished: the receiver has reported; set under the endpoint's lock
  * @status: what the receiver has reported
  */
 struct xrma_rendezvous {
 	struct xrma_region *source;
 	struct list_head list;
+	bool leased;
 	bool offered;
+	bool asked_back;
 	bool finished;
 	int status;
 };
 
 /**
- * struct xrma_receive - a receive as it was submitted, before a message changed the operation
+ * struct xrma_receive - the state of a receive
  * @room: the length of its buffer
+ * @key: the tag or the claim that it takes
+ * @tree: the tree that @key is in while the receive is parked, or NULL
+ * @region: the id of the region that holds its long message, or the first part of that
+ * @extents: the first of the extents that fetch that message
  * @shared: it names no endpoint
  * @strict_zcopy: it forbids an emulated fetch, whatever the sender says
  * @fetching: it counts in the nr_fetching of its endpoint's inbox
  */
 struct xrma_receive {
 	u64 room;
+	struct xrma_tag_node key;
+	struct rb_root *tree;
+	u64 region;
+	struct xrma_op_extent *extents;
 	bool shared;
 	bool strict_zcopy;
 	bool fetching;
@@ -124,6 +141,7 @@ struct xrma_op {
 	size_t buf_size;
 	u32 index;			/* in the queue's table of operations */
 	struct delayed_work timer;	/* fires at @deadline */
+	struct xrma_iovec parts[XRMA_MAX_IOVECS];	/* a message's buffer */
 
 	/* These are zeroed each time that the operation is used. */
 	struct_group(state,
@@ -134,10 +152,13 @@ struct xrma_op {
 		bool write;			/* it writes to the region */
 		bool device_memory;		/* the CPU must not touch the local buffer */
 		bool strict_zcopy;		/* it must fail rather than be emulated */
+		bool short_key;			/* it names a region by a short key */
+		u8 nr_parts;			/* counts those of @parts that are set */
 		u16 key_flags;			/* the export's flags, as the key gives them */
 		u64 key_length;			/* the region's length, as the key gives it */
-		u64 value;			/* an atomic's operand, or a notification */
+		u64 value;			/* the submission's value */
 		u64 compare;			/* what a compare-and-swap expects */
+		u64 tag;			/* a send's tag */
 		unsigned long deadline;		/* in jiffies, or 0 for none */
 		struct xrma_op_extent only;	/* the extent, unless it is scattered */
 		struct xrma_receive receive;
@@ -149,19 +170,23 @@ struct xrma_op {
 		struct xrma_op_extent *extent;	/* the one that is being moved */
 		struct xrma_op_extent *end;	/* points just past the last */
 		u64 moved;			/* bytes of @extent that have been issued */
-		u64 order;			/* when it was posted, or put in the outbox */
+		u64 order;			/* when it was posted, or submitted for sending */
 		bool set_aside;			/* its queue does not count it as in flight */
 		struct xrma_message *message;	/* what a receive has matched */
 		struct xrma_rendezvous rendezvous;
+		struct list_head fenced;	/* links a send into the endpoint's fenced ones, */
+		bool keeps_place;		/* while this is set */
 
 		/* How it ends */
 		int error;			/* the first failure; anyone may set it */
 		int aborted;			/* a failure that outlasts a repost */
 		int interrupt;			/* a failure that ends only a harmless wait */
 		bool delivered;			/* it has taken effect, so it cannot fail */
+		bool truncated;			/* its message was longer than its buffer */
 		u64 result;			/* its length, or an atomic's old value */
 		u8 paths;			/* the XRMA_PATH_* that its bytes have taken */
 		u8 cause;			/* why zero-copy could not be had */
+		struct xrma_cqe_message met;	/* describes the message that it has met */
 		struct xrma_event event;
 
 		/* Who drives it next */
@@ -169,11 +194,11 @@ struct xrma_op {
 		struct list_head wait;		/* links it into that list */
 		bool has_turn;			/* it goes ahead of a send queue's waiters */
 		enum xrma_caller caller;	/* changed atomically */
-		struct completion wake;		/* wakes the caller */
+		struct task_struct *task;	/* the caller, who clears this before leaving */
 		struct xrma_mm_work work;
 
 		/* These are under the queue's lock. */
-		struct xrma_op *flush;		/* the flush that waits for this operation */
+		struct xrma_op *flush;		/* the barrier that waits for this operation */
 		bool cancelling;		/* a cancel has put it on its own list */
 		struct xrma_op *next_cancel;	/* links that list */
 
@@ -196,12 +221,15 @@ int xrma_op_reserve(struct xrma_op *op, size_t size);
 void xrma_op_prepare(struct xrma_op *op, const struct xrma_sqe *sqe);
 void xrma_op_run(struct xrma_op *op, struct xrma_batch *batch);
 void xrma_op_run_list(struct list_head *ops);
+bool xrma_op_wake_caller(struct xrma_op *op, enum xrma_caller why);
 void xrma_op_resume(struct xrma_op *op);
+void xrma_op_resume_matched(struct xrma_op *op);
 bool xrma_op_wait_for_buffer(struct xrma_op *op, int err);
 void xrma_op_done(struct xrma_op *op, int err);
 void xrma_op_cancel(struct xrma_op *op, int err);
 void xrma_op_interrupt(struct xrma_op *op, int err);
 enum xrma_step xrma_op_park(struct xrma_op *op, struct list_head *list, spinlock_t *lock);
+enum xrma_step xrma_op_park_in_order(struct xrma_op *op, struct list_head *list, spinlock_t *lock);
 bool xrma_op_should_stop(struct xrma_op *op);
 int xrma_op_allow_emulation(struct xrma_op *op, u8 cause);
 
@@ -226,7 +254,7 @@ static inline void xrma_op_abort(struct xrma_op *op, int err)
 	if (!err)
 		return;
 	WRITE_ONCE(op->aborted, err);
-	smp_mb();	/* pairs with xrma_match_repost() */
+	smp_mb();	/* pairs with xrma_receive_repost() */
 	xrma_op_fail(op, err);
 }
 
@@ -241,7 +269,8 @@ static inline enum xrma_step xrma_op_end_stage(struct xrma_op *op, int err)
 static inline void xrma_op_fail_extent(struct xrma_op *op, const struct xrma_op_extent *extent,
 				       int err)
 {
-	if (err && !cmpxchg(&op->error, 0, err) && extent != &op->only)
+	if (err && !cmpxchg(&op->error, 0, err) && extent != &op->only &&
+	    op->opcode != XRMA_OP_RECV)
 		op->event.cqe.extent = extent - (struct xrma_op_extent *)op->buf + 1;
 }
 
@@ -262,6 +291,10 @@ static inline struct xrma_op *xrma_op_unpark(struct xrma_op *op)
 {
 	lockdep_assert_held(op->wait_lock);
 	list_del(&op->wait);
+	if (op->receive.tree) {
+		rb_erase(&op->receive.key.node, op->receive.tree);
+		op->receive.tree = NULL;
+	}
 	WRITE_ONCE(op->wait_lock, NULL);
 	return op;
 }
@@ -287,6 +320,12 @@ static inline bool xrma_op_is_atomic(const struct xrma_op *op)
 static inline bool xrma_op_is_receive(const struct xrma_op *op)
 {
 	return op->opcode == XRMA_OP_RECV || op->opcode == XRMA_OP_WAIT_NOTIFY;
+}
+
+/* Returns whether it waits for the earlier operations on its endpoint. */
+static inline bool xrma_op_is_barrier(const struct xrma_op *op)
+{
+	return op->opcode == XRMA_OP_FLUSH || (op->opcode && op->flags & XRMA_F_FENCE);
 }
 
 /* Returns whether it sends or receives a message or a notification. */

@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
+#include "core/batch.h"
 #include "core/endpoint.h"
 #include "core/handle.h"
 
@@ -19,12 +20,15 @@ struct xrma_queue *xrma_queue_alloc(struct xrma_ctx *ctx)
 	queue->cq_entries = U32_MAX;
 	xa_init_flags(&queue->ops, XA_FLAGS_ALLOC);
 	mutex_init(&queue->submit_lock);
+	spin_lock_init(&queue->waiter_lock);
+	INIT_LIST_HEAD(&queue->matched);
 	spin_lock_init(&queue->lock);
 	INIT_LIST_HEAD(&queue->active);
 	INIT_LIST_HEAD(&queue->free);
 	INIT_LIST_HEAD(&queue->backlog);
 	for (class = 0; class < XRMA_MATCH_CLASSES; class++)
 		xrma_shared_inbox_init(&queue->inbox[class]);
+	xrma_tag_box_init(&queue->tags);
 	init_waitqueue_head(&queue->wait);
 	if (xrma_handle_reserve(&ctx->queues, &ctx->next_queue, &queue->id)) {
 		kfree(queue);
@@ -109,7 +113,6 @@ struct xrma_op *xrma_queue_get_op(struct xrma_queue *queue)
 	}
 	memset(&op->state, 0, sizeof(op->state));
 	refcount_set(&op->refs, 1);
-	init_completion(&op->wake);
 	xrma_queue_get(queue);
 	return op;
 }
@@ -139,13 +142,14 @@ void xrma_queue_put_op(struct xrma_op *op)
 	xrma_queue_put(queue);
 }
 
-/* Makes the flush @op wait for the earlier operations on its endpoint. */
-static void xrma_queue_add_flush(struct xrma_queue *queue, struct xrma_op *op)
+/* Makes @op, a flush or a fenced operation, wait for the earlier ones on its endpoint. */
+static void xrma_queue_add_barrier(struct xrma_queue *queue, struct xrma_op *op)
 {
 	struct xrma_op *earlier;
 
 	lockdep_assert_held(&queue->lock);
-	op->error = xchg(&op->ep->unflushed, 0);
+	if (op->opcode == XRMA_OP_FLUSH)
+		op->error = xchg(&op->ep->unflushed, 0);
 	list_for_each_entry_reverse(earlier, &queue->active, list) {
 		if (READ_ONCE(earlier->ep) != op->ep || xrma_op_is_receive(earlier))
 			continue;
@@ -155,8 +159,8 @@ static void xrma_queue_add_flush(struct xrma_queue *queue, struct xrma_op *op)
 		if (xrma_op_is_message(earlier) || earlier->flags & XRMA_F_NOTIFY ||
 		    READ_ONCE(earlier->set_aside))
 			xrma_queue_set_aside(op);
-		/* An earlier flush already waits for all before it. */
-		if (earlier->opcode == XRMA_OP_FLUSH)
+		/* An earlier barrier already waits for all before it. */
+		if (xrma_op_is_barrier(earlier))
 			break;
 	}
 }
@@ -167,8 +171,11 @@ void xrma_queue_activate(struct xrma_op *op)
 	struct xrma_queue *queue = op->queue;
 
 	spin_lock(&queue->lock);
-	if (op->opcode == XRMA_OP_FLUSH)
-		xrma_queue_add_flush(queue, op);
+	/* A send that a barrier waits for is then never held back behind that. */
+	if (op->opcode == XRMA_OP_SEND || op->opcode == XRMA_OP_NOTIFY)
+		op->order = xrma_ctx_tick(queue->ctx);
+	if (xrma_op_is_barrier(op))
+		xrma_queue_add_barrier(queue, op);
 	list_add_tail(&op->list, &queue->active);
 	op->in_flight = true;
 	op->submitted = jiffies;
@@ -191,10 +198,57 @@ bool xrma_queue_set_aside(struct xrma_op *op)
 	return true;
 }
 
+/* The calling thread is going to wait for completions. xrma_queue_run_matched() ends that. */
+void xrma_queue_add_waiter(struct xrma_queue *queue)
+{
+	spin_lock(&queue->waiter_lock);
+	if (!queue->waiter)
+		WRITE_ONCE(queue->waiter, current);
+	spin_unlock(&queue->waiter_lock);
+}
+
+/* Has the thread that waits on the queue of @op drive it. Returns false if there is none. */
+bool xrma_queue_hand_to_waiter(struct xrma_op *op)
+{
+	struct xrma_queue *queue = op->queue;
+	struct task_struct *waiter;
+
+	if (!READ_ONCE(queue->waiter))
+		return false;
+	spin_lock(&queue->waiter_lock);
+	waiter = queue->waiter;
+	if (waiter) {
+		WRITE_ONCE(op->driver, XRMA_DRIVER_WANTED);
+		list_add_tail(&op->wait, &queue->matched);
+		if (waiter != current)
+			wake_up_process(waiter);
+	}
+	spin_unlock(&queue->waiter_lock);
+	return waiter;
+}
+
+/* Drives the receives that have been handed to the waiter. With @leave, it takes no more. */
+void xrma_queue_run_matched(struct xrma_queue *queue, bool leave)
+{
+	struct xrma_batch batch = { .in_space = true };
+	struct xrma_op *op, *next;
+	LIST_HEAD(ops);
+
+	spin_lock(&queue->waiter_lock);
+	list_splice_init(&queue->matched, &ops);
+	if (leave && queue->waiter == current)
+		WRITE_ONCE(queue->waiter, NULL);
+	spin_unlock(&queue->waiter_lock);
+	list_for_each_entry_safe(op, next, &ops, wait)
+		xrma_op_run(op, &batch);
+	xrma_batch_flush(&batch);
+}
+
 /* Puts @event in the completion ring. Returns false if that is full. */
 static bool xrma_queue_fill(struct xrma_queue *queue, const struct xrma_event *event)
 {
 	struct xrma_ring *ring = queue->ring;
+	struct xrma_wide_cqe *entry;
 
 	lockdep_assert_held(&queue->lock);
 	if (queue->closed)
@@ -202,7 +256,10 @@ static bool xrma_queue_fill(struct xrma_queue *queue, const struct xrma_event *e
 	/* Pairs with the user's release of cq_head; see struct xrma_ring. */
 	if (queue->cq_tail - smp_load_acquire(&ring->cq_head) >= queue->cq_entries)
 		return false;
-	queue->cqes[queue->cq_tail & (queue->cq_entries - 1)] = event->cqe;
+	entry = queue->cqes + (queue->cq_tail & (queue->cq_entries - 1)) * queue->cqe_size;
+	entry->cqe = event->cqe;
+	if (queue->cqe_size == sizeof(*entry))
+		entry->message = event->message ? *event->message : (struct xrma_cqe_message) {};
 	/* Pairs with the user's acquire of cq_tail. */
 	smp_store_release(&ring->cq_tail, ++queue->cq_tail);
 	return true;
@@ -307,7 +364,7 @@ void xrma_queue_complete(struct xrma_op *op)
 	if (queue->ring)
 		xrma_queue_wake(queue);
 	else
-		complete(&op->wake);
+		xrma_op_wake_caller(op, XRMA_CALLER_DONE);
 	if (op->flush)
 		xrma_op_done(op->flush, op->event.cqe.status);
 	if (op->ep)

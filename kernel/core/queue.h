@@ -17,6 +17,7 @@
  *	context's own queue has no rings, and this is NULL.
  * @sqes: the submission ring, in the same mapping as @ring
  * @cqes: the completion ring, in the same mapping as @ring
+ * @cqe_size: the size of an entry of that ring
  * @size: the size of that mapping
  * @sq_entries: the size of the submission ring, a power of two
  * @cq_entries: the size of the completion ring, and the most operations in flight
@@ -25,7 +26,10 @@
  * @sq_head: the kernel's own copy of the next submission to take
  * @last_ep: the handle of the endpoint that was last submitted to, which a waiter polls
  * @nr_set_aside: those of @nr_busy that wait for a peer, and do not count as in flight
- * @lock: protects the fields below, and the inboxes of the queue's endpoints
+ * @waiter_lock: protects @waiter and @matched
+ * @waiter: a thread that waits for completions, and runs @matched meanwhile; or NULL
+ * @matched: the receives that have met their messages, and that @waiter has yet to take
+ * @lock: protects the fields below, and the inboxes and boxes of the queue's endpoints
  * @closed: the file has gone, so completions are dropped
  * @cq_tail: the kernel's own copy of the next completion to fill
  * @nr_busy: the operations that are in use
@@ -34,6 +38,7 @@
  * @free: the operations that can be used again
  * @backlog: the events that found the completion ring full
  * @inbox: where the receives that name no endpoint meet the messages of all its endpoints
+ * @tags: the same for tagged messages
  * @wait: woken when there are completions
  * @rcu: delays freeing, since lookups take no lock
  */
@@ -43,7 +48,8 @@ struct xrma_queue {
 	u32 id;
 	struct xrma_ring *ring;
 	struct xrma_sqe *sqes;
-	struct xrma_cqe *cqes;
+	void *cqes;
+	size_t cqe_size;
 	size_t size;
 	u32 sq_entries;
 	u32 cq_entries;
@@ -54,6 +60,10 @@ struct xrma_queue {
 	u32 last_ep;
 	atomic_t nr_set_aside;
 
+	spinlock_t waiter_lock;
+	struct task_struct *waiter;
+	struct list_head matched;
+
 	spinlock_t lock;
 	bool closed;
 	u32 cq_tail;
@@ -63,6 +73,7 @@ struct xrma_queue {
 	struct list_head free;
 	struct list_head backlog;
 	struct xrma_shared_inbox inbox[XRMA_MATCH_CLASSES];
+	struct xrma_tag_box tags;
 	wait_queue_head_t wait;
 	struct rcu_head rcu;
 };
@@ -77,6 +88,9 @@ void xrma_queue_put_op(struct xrma_op *op);
 void xrma_queue_activate(struct xrma_op *op);
 bool xrma_queue_set_aside(struct xrma_op *op);
 void xrma_queue_complete(struct xrma_op *op);
+void xrma_queue_add_waiter(struct xrma_queue *queue);
+bool xrma_queue_hand_to_waiter(struct xrma_op *op);
+void xrma_queue_run_matched(struct xrma_queue *queue, bool leave);
 bool xrma_queue_post(struct xrma_queue *queue, struct xrma_event *event);
 void xrma_queue_defer(struct xrma_queue *queue, struct xrma_event *event);
 void xrma_queue_take_back(struct xrma_queue *queue, struct xrma_event *event);

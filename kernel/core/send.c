@@ -1,20 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The sending side of messages and notifications. message.c gives the outline. */
-#include <linux/uaccess.h>
-
 #include "core/batch.h"
+#include "core/buffer.h"
 #include "core/send.h"
 #include "mm/pages.h"
+
+/* A peer takes a send with any of these only if its module has tags. */
+#define XRMA_ENVELOPE_FLAGS (XRMA_F_TAGGED | XRMA_F_DATA | XRMA_F_MATCHED)
 
 static enum xrma_match_class xrma_send_class(const struct xrma_op *op)
 {
 	return op->opcode == XRMA_OP_SEND ? XRMA_MATCH_MESSAGES : XRMA_MATCH_NOTIFICATIONS;
 }
 
-/* Returns the window that @op takes its credit from. */
+/* Returns the window that @op takes its credit from, unless it takes a slot. */
 static enum xrma_match_class xrma_send_window(const struct xrma_op *op)
 {
 	return READ_ONCE(op->ep->notify_window) ? xrma_send_class(op) : XRMA_MATCH_MESSAGES;
+}
+
+/* Returns whether @op goes without an acknowledgement. That is known once it is connected. */
+bool xrma_send_takes_slot(const struct xrma_op *op)
+{
+	return op->flags & (XRMA_F_TAGGED | XRMA_F_NO_ACK) && READ_ONCE(op->ep->has_slots);
 }
 
 void xrma_send_envelope(const struct xrma_op *op, struct xrma_envelope *envelope)
@@ -26,24 +34,60 @@ void xrma_send_envelope(const struct xrma_op *op, struct xrma_envelope *envelope
 	};
 	if (op->opcode != XRMA_OP_SEND)
 		return;
-	envelope->value = op->only.length;
+	envelope->in_slot = xrma_send_takes_slot(op);
 	envelope->strict_zcopy = op->strict_zcopy || op->device_memory;
+	envelope->flags = op->flags & (XRMA_F_TAGGED | XRMA_F_DATA);
+	envelope->value = op->only.length;
+	envelope->tag = op->tag;
+	envelope->data = op->value;
+	envelope->bytes = op->buf;
 	if (op->rendezvous.source) {
 		envelope->kind = XRMA_MESSAGE_RENDEZVOUS;
-		envelope->name = op->rendezvous.source->name;
+		envelope->size = op->nr_parts * sizeof(struct xrma_offered_part);
 	} else {
 		envelope->kind = XRMA_MESSAGE_EAGER;
-		envelope->data = op->buf;
+		envelope->size = op->only.length;
 	}
+}
+
+/* Returns whether @op asks for something that the module of its connected peer cannot do. */
+static bool xrma_send_is_unsupported(const struct xrma_op *op)
+{
+	if (likely(READ_ONCE(op->ep->takes_tags)))
+		return false;
+	return op->flags & XRMA_ENVELOPE_FLAGS || (op->rendezvous.source && op->nr_parts > 1);
+}
+
+/* Returns the credits or the slots that @op takes one of, or NULL if it needs none. */
+static u32 *xrma_send_credits(const struct xrma_op *op)
+{
+	struct xrma_ep *ep = op->ep;
+
+	lockdep_assert_held(&ep->lock);
+	if (xrma_send_takes_slot(op))
+		return &ep->peer_slots;
+	if (ep->transport->foreign_peer || xrma_send_is_unsupported(op))
+		return NULL;
+	return &ep->credits[xrma_send_window(op)].available;
 }
 
 static bool xrma_send_has_credit(const struct xrma_op *op)
 {
-	lockdep_assert_held(&op->ep->lock);
-	return op->ep->transport->foreign_peer || op->ep->credits[xrma_send_window(op)].available;
+	const u32 *credits = xrma_send_credits(op);
+
+	return !credits || *credits;
 }
 
-/* Returns the oldest operation in the outbox that has a credit, or NULL. */
+/* Returns whether @op is a send that has been submitted after a fenced one, which still waits. */
+static bool xrma_send_is_held_back(const struct xrma_op *op)
+{
+	const struct list_head *fenced = &op->ep->fenced;
+
+	return !list_empty(fenced) && op->opcode == XRMA_OP_SEND &&
+	       list_first_entry(fenced, struct xrma_op, fenced)->order < op->order;
+}
+
+/* Returns the oldest operation in the outbox that can be sent, or NULL. */
 static struct xrma_op *xrma_send_next(struct xrma_ep *ep)
 {
 	struct xrma_op *op, *next = NULL;
@@ -51,32 +95,44 @@ static struct xrma_op *xrma_send_next(struct xrma_ep *ep)
 
 	for (class = 0; class < XRMA_MATCH_CLASSES; class++) {
 		op = list_first_entry_or_null(&ep->outbox[class], struct xrma_op, wait);
-		if (op && xrma_send_has_credit(op) && (!next || op->order < next->order))
+		if (op && xrma_send_has_credit(op) && !xrma_send_is_held_back(op) &&
+		    (!next || op->order < next->order))
 			next = op;
 	}
 	return next;
 }
 
-/* Sends what the credits allow, in order. The caller holds a reference, and no lock. */
-void xrma_send_flush_outbox(struct xrma_ep *ep)
+/* Sends what the credits allow, in order. This drops the lock while it sends each. */
+static void __xrma_send_flush_outbox(struct xrma_ep *ep)
 {
 	struct xrma_op *op;
+	u32 *credits;
 
-	spin_lock(&ep->lock);
+	lockdep_assert_held(&ep->lock);
 	if (ep->sending || !ep->connected)
-		goto unlock;
+		return;
 	ep->sending = true;
 	while ((op = xrma_send_next(ep))) {
 		xrma_op_unpark(op);
-		if (!ep->transport->foreign_peer)
-			ep->credits[xrma_send_window(op)].available--;
+		credits = xrma_send_credits(op);
+		if (credits)
+			(*credits)--;
 		spin_unlock(&ep->lock);
-		ep->transport->send(op);
+		if (xrma_send_is_unsupported(op))
+			xrma_op_fail(op, -EOPNOTSUPP);
+		else
+			ep->transport->send(op);
 		xrma_op_done(op, 0);
 		spin_lock(&ep->lock);
 	}
 	ep->sending = false;
-unlock:
+}
+
+/* The caller holds a reference, and no lock. */
+void xrma_send_flush_outbox(struct xrma_ep *ep)
+{
+	spin_lock(&ep->lock);
+	__xrma_send_flush_outbox(ep);
 	spin_unlock(&ep->lock);
 }
 
@@ -91,23 +147,36 @@ void xrma_send_open_windows(struct xrma_ep *ep, u32 credits)
 	spin_unlock(&ep->lock);
 }
 
-void xrma_send_add_credits(struct xrma_ep *ep, enum xrma_match_class window, u32 credits)
+static void xrma_send_add(struct xrma_ep *ep, u32 *available, u32 nr)
 {
-	u32 *available = &ep->credits[window].available;
-
-	if (!credits)
+	if (!nr)
 		return;
 	spin_lock(&ep->lock);
-	*available = min_t(u64, (u64)*available + credits, XRMA_MAX_RECV_DEPTH);
+	*available = min_t(u64, (u64)*available + nr, XRMA_MAX_RECV_DEPTH);
+	__xrma_send_flush_outbox(ep);
 	spin_unlock(&ep->lock);
-	xrma_send_flush_outbox(ep);
 }
 
-/* The peer has accepted the operation's envelope, or has refused it with @status. */
+void xrma_send_add_credits(struct xrma_ep *ep, enum xrma_match_class window, u32 credits)
+{
+	xrma_send_add(ep, &ep->credits[window].available, credits);
+}
+
+void xrma_send_add_slots(struct xrma_ep *ep, u32 slots)
+{
+	xrma_send_add(ep, &ep->peer_slots, slots);
+}
+
+/*
+ * The peer has accepted the operation's envelope, or has refused it with @status. For one that
+ * takes a slot, it is enough that the transport has it.
+ */
 void xrma_send_acknowledged(struct xrma_op *op, int status)
 {
 	/* An envelope for which the peer had no room has not used its credit. */
-	if (status == -ENOBUFS)
+	if (status == -ENOBUFS && xrma_send_takes_slot(op))
+		xrma_send_add_slots(op->ep, 1);
+	else if (status == -ENOBUFS)
 		xrma_send_add_credits(op->ep, xrma_send_window(op), 1);
 	if (!status && op->rendezvous.source)
 		op->rendezvous.offered = true;
@@ -121,51 +190,91 @@ static int xrma_send_copy_in(struct xrma_op *op)
 	size_t len = op->only.length;
 	int err;
 
-	err = xrma_message_check_buffer(op, len, false);
+	err = xrma_op_check_buffer(op, len);
 	if (err)
 		return err;
 	err = xrma_op_reserve(op, len);
 	if (err)
 		return err;
-	if (copy_from_user(op->buf, u64_to_user_ptr(op->only.addr), len))
-		return -EFAULT;
-	return 0;
+	return xrma_op_copy_buffer(op, 0, op->buf, len);
 }
 
-static int xrma_send_export_source(struct xrma_op *op)
+/* Exports one part of the buffer, and describes that in @offered. */
+static struct xrma_region *xrma_send_export_part(struct xrma_ctx *ctx,
+						 const struct xrma_iovec *part,
+						 struct xrma_offered_part *offered)
 {
-	struct xrma_ctx *ctx = op->queue->ctx;
-	struct xrma_region *source;
+	struct xrma_region *region;
 	int err;
 
 	/* A bad buffer is refused now, before the peer spends a receive on it. */
-	err = xrma_pages_check(current->mm, op->only.addr, op->only.length, false);
+	err = xrma_pages_check(current->mm, part->addr, part->length, false);
 	if (err)
-		return err == -XRMA_EUNPINNABLE ? -EOPNOTSUPP : err;
-	source = xrma_region_create(ctx->space, ctx->user, op->only.addr, op->only.length,
-				    XRMA_READ, 0);
-	if (IS_ERR(source))
-		return PTR_ERR(source);
+		return ERR_PTR(err == -XRMA_EUNPINNABLE ? -EOPNOTSUPP : err);
+	region = xrma_region_create(ctx->space, ctx->user, part->addr, part->length, XRMA_READ, 0);
+	if (IS_ERR(region))
+		return region;
+	offered->id = cpu_to_le64(region->name.id);
+	memcpy(offered->secret, region->name.secret, sizeof(offered->secret));
+	offered->length = cpu_to_le64(part->length);
+	return region;
+}
 
-	op->rendezvous.source = source;
+/* What has been exported is revoked by a later stage, even if this fails. */
+static int xrma_send_export_source(struct xrma_op *op)
+{
+	struct xrma_region **place = &op->rendezvous.source, *region;
+	struct xrma_offered_part *offered;
+	struct xrma_ep *ep = op->ep;
+	bool goes_now;
+	int err, i;
+
+	err = xrma_op_reserve(op, op->nr_parts * sizeof(*offered));
+	offered = op->buf;
+	for (i = 0; i < op->nr_parts && !err; i++) {
+		region = xrma_send_export_part(ep->ctx, &op->parts[i], &offered[i]);
+		err = PTR_ERR_OR_ZERO(region);
+		if (!err) {
+			*place = region;
+			place = &region->next;
+		}
+	}
+	if (!op->rendezvous.source)
+		return err;
+
 	op->stages |= BIT(XRMA_STAGE_AWAIT_FETCH) | BIT(XRMA_STAGE_REVOKE_SOURCE);
-	spin_lock(&op->ep->lock);
-	list_add_tail(&op->rendezvous.list, &op->ep->rendezvous);
-	spin_unlock(&op->ep->lock);
-	return 0;
+	spin_lock(&ep->lock);
+	list_add_tail(&op->rendezvous.list, &ep->rendezvous);
+	goes_now = ep->connected && xrma_send_has_credit(op) &&
+		   list_empty(&ep->outbox[XRMA_MATCH_MESSAGES]);
+	spin_unlock(&ep->lock);
+	/* A lease that waits in the outbox cannot be reclaimed. */
+	if (!err && goes_now && ep->transport->lease_source)
+		op->rendezvous.leased = ep->transport->lease_source(op);
+	return err;
+}
+
+static bool xrma_send_is_eager(const struct xrma_op *op)
+{
+	u64 len = op->only.length;
+
+	if (op->flags & XRMA_F_MATCHED || (len && op->device_memory))
+		return false;
+	if (len <= XRMA_MAX_EAGER)
+		return true;
+	return len <= op->ep->transport->max_eager_in_slot && !op->strict_zcopy &&
+	       xrma_ep_connected(op->ep) && xrma_send_takes_slot(op);
 }
 
 /* Chooses between an eager message and a rendezvous, and readies the buffer for that. */
 static int xrma_send_pack(struct xrma_op *op)
 {
-	u64 len = op->only.length;
-
 	if (op->ep->transport->foreign_peer) {
-		if (len > op->ep->options.plain_size)
+		if (op->only.length > op->ep->options.plain_size)
 			return -EMSGSIZE;
 		return xrma_send_copy_in(op);
 	}
-	if (!len || (len <= XRMA_MAX_EAGER && !op->device_memory))
+	if (xrma_send_is_eager(op))
 		return xrma_send_copy_in(op);
 	return xrma_send_export_source(op);
 }
@@ -180,35 +289,54 @@ static bool xrma_send_waits_for_peer(const struct xrma_op *op)
 	       !list_empty(&ep->outbox[xrma_send_class(op)]);
 }
 
-/* Puts a message or a notification in the endpoint's outbox. */
+/* @op waits for earlier operations. If it is a send, later sends must not overtake it. */
+void xrma_send_keep_place(struct xrma_op *op)
+{
+	struct xrma_ep *ep = op->ep;
+	struct xrma_op *earlier;
+
+	if (op->opcode != XRMA_OP_SEND || op->keeps_place)
+		return;
+	spin_lock(&ep->lock);
+	op->keeps_place = true;
+	list_for_each_entry_reverse(earlier, &ep->fenced, fenced)
+		if (earlier->order < op->order)
+			break;
+	list_add(&op->fenced, &earlier->fenced);
+	spin_unlock(&ep->lock);
+}
+
+/* Puts a message or a notification in the endpoint's outbox, unless it has failed. */
 enum xrma_step xrma_send_start(struct xrma_op *op, struct xrma_batch *batch)
 {
 	struct xrma_ep *ep = op->ep;
 	enum xrma_step step;
 	int err;
 
-	if (xrma_op_should_stop(op))
-		return XRMA_STEP_DONE;
-	if (op->opcode == XRMA_OP_SEND) {
+	if (!xrma_op_should_stop(op) && op->opcode == XRMA_OP_SEND) {
 		if (!batch->may_fault)
 			return XRMA_STEP_NEEDS_FAULT;
 		err = xrma_send_pack(op);
 		if (xrma_op_wait_for_buffer(op, err))
 			return XRMA_STEP_PARKED;
-		if (err)
-			return xrma_op_end_stage(op, err);
+		xrma_op_fail(op, err);
 	}
 
 	/* Once it is parked, the operation can complete and drop its reference. */
 	xrma_ep_get(ep);
 	spin_lock(&ep->lock);
+	if (op->keeps_place)
+		list_del(&op->fenced);
+	op->keeps_place = false;
+	/* The notification of a put or a flush takes its place only now. */
+	if (!op->order)
+		op->order = xrma_ctx_tick(ep->ctx);
 	if (xrma_send_waits_for_peer(op) && !xrma_queue_set_aside(op) &&
 	    op->flags & XRMA_F_NO_STALL)
 		xrma_op_fail(op, -EAGAIN);
-	op->order = xrma_ctx_tick(ep->ctx);
-	step = xrma_op_park(op, &ep->outbox[xrma_send_class(op)], &ep->lock);
+	step = xrma_op_park_in_order(op, &ep->outbox[xrma_send_class(op)], &ep->lock);
+	__xrma_send_flush_outbox(ep);
 	spin_unlock(&ep->lock);
-	xrma_send_flush_outbox(ep);
 	xrma_ep_put(ep);
 	return step;
 }
@@ -226,18 +354,30 @@ bool xrma_send_is_interruptible(const struct xrma_op *op)
 }
 
 /*
+ * Returns whether the receiver of a long send can take the message without looking its region up,
+ * so that only the receiver can say whether it has.
+ */
+static bool xrma_send_must_ask_back(const struct xrma_op *op)
+{
+	return op->rendezvous.leased || op->flags & (XRMA_F_TAGGED | XRMA_F_MATCHED);
+}
+
+/*
  * A signal has interrupted @op. Returns true if that is a long send whose message can now never
  * be delivered. One that a receive has begun to fetch is seen through.
  */
 bool xrma_send_retract(struct xrma_op *op)
 {
-	return xrma_send_is_interruptible(op) && xrma_region_retract(op->rendezvous.source);
+	return xrma_send_is_interruptible(op) && !xrma_send_must_ask_back(op) &&
+	       xrma_region_retract(op->rendezvous.source);
 }
 
 enum xrma_step xrma_send_await_fetch(struct xrma_op *op)
 {
+	u64 region = op->rendezvous.source->name.id;
 	struct xrma_ep *ep = op->ep;
 	enum xrma_step step;
+	bool ask = false;
 
 	spin_lock(&ep->lock);
 	if (op->rendezvous.finished) {
@@ -246,7 +386,18 @@ enum xrma_step xrma_send_await_fetch(struct xrma_op *op)
 	} else {
 		step = xrma_op_park(op, &ep->awaiting_fetch, &ep->lock);
 	}
+	/* An interrupt that comes after this look finds the operation parked, and runs it again. */
+	if (step == XRMA_STEP_PARKED && READ_ONCE(op->interrupt) && !op->rendezvous.asked_back &&
+	    xrma_send_is_interruptible(op) && xrma_send_must_ask_back(op)) {
+		op->rendezvous.asked_back = true;
+		ask = true;
+		xrma_ep_get(ep);
+	}
 	spin_unlock(&ep->lock);
+	if (ask) {
+		ep->transport->withdraw(ep, region);
+		xrma_ep_put(ep);
+	}
 	return step;
 }
 
@@ -281,6 +432,12 @@ void xrma_send_fetched(struct xrma_ep *ep, const struct xrma_fetch_report *repor
 	spin_unlock(&ep->lock);
 }
 
+/* The peer has dropped the long message in @region, as it was asked to. */
+void xrma_send_withdrawn(struct xrma_ep *ep, u64 region)
+{
+	xrma_send_fetched(ep, &(struct xrma_fetch_report) { .region = region, .status = -EINTR });
+}
+
 static void xrma_send_source_revoked(void *op)
 {
 	xrma_op_done(op, 0);
@@ -289,6 +446,7 @@ static void xrma_send_source_revoked(void *op)
 /* A revoke waits for the copies that are under way, which a completion's thread must not. */
 enum xrma_step xrma_send_revoke_source(struct xrma_op *op, struct xrma_batch *batch)
 {
+	struct xrma_region *region, *next;
 	struct xrma_ep *ep = op->ep;
 
 	if (!batch->may_fault)
@@ -298,7 +456,10 @@ enum xrma_step xrma_send_revoke_source(struct xrma_op *op, struct xrma_batch *ba
 	spin_unlock(&ep->lock);
 	if (op->rendezvous.offered && !op->rendezvous.finished && ep->can_withdraw)
 		ep->transport->withdraw(ep, op->rendezvous.source->name.id);
-	xrma_op_hold(op);
-	xrma_region_revoke_async(op->rendezvous.source, xrma_send_source_revoked, op);
+	for (region = op->rendezvous.source; region; region = next) {
+		next = region->next;
+		xrma_op_hold(op);
+		xrma_region_revoke_async(region, xrma_send_source_revoked, op);
+	}
 	return XRMA_STEP_DONE;
 }

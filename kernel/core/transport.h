@@ -34,6 +34,7 @@ typedef int (*xrma_link_fn)(const struct xrma_link_info *link, void *arg);
  * @key_kind: the kind of key that names its peers' memory
  * @foreign_peer: the peer does not run xrma, so there are no atomics, notifications,
  *	fences or credits, and every message is copied
+ * @max_eager_in_slot: the longest message that is copied if it takes a slot
  *
  * @features: optional; returns the XRMA_FEATURE_* bits that it gives the caller
  * @settings_changed: optional; applies a setting that has been written
@@ -64,28 +65,37 @@ typedef int (*xrma_link_fn)(const struct xrma_link_info *link, void *arg);
  *
  * @transfer: runs the stage that moves the bytes of a put, a get, an atomic, a prefetch or
  *	a rendezvous
+ * @lease_source: optional; readies leases to go with a long message, and returns whether any will
  * @send: hands the operation's message or notification to the peer
  * @fence: makes a round trip behind all that the operation's endpoint has written
  * @finish_rendezvous: tells the sender of a long message how fetching it went
- * @withdraw: asks the peer to drop the long message in a region, and waits for no answer
+ * @withdraw: asks the peer to drop the long message in a region, and waits for no answer. If the
+ *	peer does so, xrma_send_withdrawn() is called.
  * @count_emulated: for a foreign peer, counts copied bytes against the endpoint's device too
  *
  * @commit: posts what @transfer has gathered on the link that it put in a batch. The caller
  *	is going to poll @poller, unless that is NULL.
- * @has_posted: optional; returns whether the device has data in flight, which @poll completes
- * @poll: completes what the device has finished, and returns whether there was any
- * @arm: asks for an interrupt, since the caller has stopped polling
+ * @poll: optional; takes what the device has finished or received, and returns whether there was
+ *	any. The five below come with it, and the caller holds no lock for any of them.
+ * @start_polling: the calling thread is going to poll, so interrupts need not start a worker
+ * @is_busy: returns whether the device is moving data, for which it needs no CPU
+ * @arm: the thread is going to sleep. Returns true if an interrupt will wake it, and otherwise
+ *	does what @stop_polling does.
+ * @has_event: returns whether there has been an interrupt since the last poll; never sleeps
+ * @stop_polling: leaves the device's further work to interrupts and workers
  *
  * @pin: optional; gives a foreign peer access to a buffer
  * @unpin: takes that access back
  *
- * @send, @fence and @finish_rendezvous never fault. They report a failure with
- * xrma_op_fail(), and use xrma_op_hold() and xrma_op_done() for work that goes on.
+ * @send, @fence, @finish_rendezvous and @withdraw never fault or wait for memory. The first three
+ * report a failure with xrma_op_fail(), and use xrma_op_hold() and xrma_op_done() for work
+ * that goes on.
  */
 struct xrma_transport {
 	enum xrma_ep_kind kind;
 	enum xrma_key_kind key_kind;
 	bool foreign_peer;
+	u32 max_eager_in_slot;
 
 	u64 (*features)(void);
 	void (*settings_changed)(void);
@@ -109,6 +119,7 @@ struct xrma_transport {
 	u64 (*link_id)(struct xrma_ep *ep);
 
 	enum xrma_step (*transfer)(struct xrma_op *op, struct xrma_batch *batch);
+	bool (*lease_source)(struct xrma_op *op);
 	void (*send)(struct xrma_op *op);
 	void (*fence)(struct xrma_op *op);
 	void (*finish_rendezvous)(struct xrma_op *op);
@@ -116,9 +127,12 @@ struct xrma_transport {
 	void (*count_emulated)(struct xrma_ep *ep, size_t len);
 
 	void (*commit)(void *link, struct xrma_ep *poller);
-	bool (*has_posted)(struct xrma_ep *ep);
 	bool (*poll)(struct xrma_ep *ep);
-	void (*arm)(struct xrma_ep *ep);
+	void (*start_polling)(struct xrma_ep *ep);
+	bool (*is_busy)(struct xrma_ep *ep);
+	bool (*arm)(struct xrma_ep *ep);
+	bool (*has_event)(struct xrma_ep *ep);
+	void (*stop_polling)(struct xrma_ep *ep);
 
 	int (*pin)(struct xrma_ep *ep, struct xrma_pin_args *args);
 	int (*unpin)(struct xrma_ep *ep, const struct xrma_pin_args *args);

@@ -5,20 +5,25 @@
 #include "core/endpoint.h"
 
 /**
- * struct xrma_spin - a wait that polls the device instead of sleeping
+ * struct xrma_wait - a wait during which the waiting thread polls the device itself
  * @ep: the endpoint whose device is polled, or NULL
- * @ns: how long it may go on
- * @insist: it goes on even if another task wants the CPU
+ * @wq: is woken when @done may have become true; or NULL, if the thread itself is woken
+ * @state: the task state to sleep in, which says what signals end the wait
+ * @spin_ns: how long it polls before it sleeps; the wait lowers this as it goes
+ * @insist: it goes on polling even if another task wants the CPU
+ * @expires: when the wait ends, by ktime_get(); or KTIME_MAX
  * @done: returns whether the wait is over
  */
-struct xrma_spin {
+struct xrma_wait {
 	struct xrma_ep *ep;
-	u64 ns;
+	wait_queue_head_t *wq;
+	unsigned int state;
+	u64 spin_ns;
 	bool insist;
-	bool (*done)(const struct xrma_spin *spin);
+	ktime_t expires;
+	bool (*done)(const struct xrma_wait *wait);
 };
 
-u64 xrma_spin(const struct xrma_spin *spin, struct xrma_batch *batch);
-int xrma_run_blocking(struct xrma_ctx *ctx, const struct xrma_sqe *sqe, struct xrma_cqe *cqe);
+int xrma_wait(struct xrma_wait *wait, struct xrma_batch *batch);
 
 #endif /* XRMA_WAIT_H */

@@ -145,10 +145,11 @@ static int xrma_local_access(struct xrma_op *op, struct xrma_region *region, boo
 
 static enum xrma_step xrma_local_extent(struct xrma_op *op, bool nofault)
 {
-	struct xrma_region *region = xrma_region_find(&op->extent->name);
+	struct xrma_region *region;
 	enum xrma_step step;
 	int err;
 
+	region = xrma_region_find_for(&op->extent->name, xrma_local_ep(op->ep)->admitted_to);
 	if (IS_ERR(region))
 		return xrma_op_end_at_extent(op, PTR_ERR(region));
 	err = xrma_local_access(op, region, nofault);

@@ -7,10 +7,12 @@
 /**
  * struct xrma_local_ep - the private area of a local endpoint
  * @peer: the other end, with a reference; cleared by the endpoint's worker after a failure
+ * @admitted_to: the context whose short keys it may use, as xrma_ep_admitted_to() gives it
  * @faulting: the operations that wait for the peer's pages, under the endpoint's lock
  */
 struct xrma_local_ep {
 	struct xrma_ep __rcu *peer;
+	u32 admitted_to;
 	struct list_head faulting;
 };
 

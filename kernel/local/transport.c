@@ -4,6 +4,7 @@
 
 #include "core/listener.h"
 #include "core/match.h"
+#include "core/receive.h"
 #include "core/send.h"
 #include "local/copy.h"
 #include "local/local.h"
@@ -18,6 +19,10 @@ static void xrma_local_set_peer(struct xrma_ep *ep, struct xrma_ep *peer)
 	xrma_send_open_windows(ep, peer->options.recv_depth);
 	ep->notify_window = true;
 	ep->can_withdraw = true;
+	ep->takes_tags = true;
+	ep->takes_short_keys = true;
+	ep->has_slots = true;
+	xrma_local_ep(ep)->admitted_to = xrma_ep_admitted_to(peer);
 	ep->peer_space = peer->ctx->space->id;
 	memcpy(ep->peer_host, xrma_host, sizeof(xrma_host));
 	rcu_assign_pointer(xrma_local_ep(ep)->peer, xrma_ep_get(peer));
@@ -64,7 +69,8 @@ static void xrma_local_update(struct xrma_ep *ep)
 		return;
 	}
 	for (window = 0; window < XRMA_MATCH_CLASSES; window++)
-		xrma_send_add_credits(peer, window, xrma_match_take_credits(ep, window));
+		xrma_send_add_credits(peer, window, xrma_message_take_credits(ep, window));
+	xrma_send_add_slots(peer, xrma_slots_take(ep));
 }
 
 static void xrma_local_describe(struct xrma_ep *ep, struct xrma_ep_info *info)
@@ -81,6 +87,7 @@ static void xrma_local_send(struct xrma_op *op)
 		xrma_op_fail(op, -ECONNRESET);
 		return;
 	}
+	xrma_send_add_slots(peer, xrma_slots_take(op->ep));
 	xrma_send_envelope(op, &envelope);
 	xrma_send_acknowledged(op, xrma_match_deliver(peer, &envelope, GFP_ATOMIC));
 	xrma_ep_put(peer);
@@ -100,7 +107,7 @@ static void xrma_local_finish_rendezvous(struct xrma_op *op)
 
 	if (!peer)
 		return;
-	xrma_match_fetch_report(op, &report);
+	xrma_receive_fetch_report(op, &report);
 	xrma_send_fetched(peer, &report);
 	xrma_ep_put(peer);
 }
@@ -111,7 +118,8 @@ static void xrma_local_withdraw(struct xrma_ep *ep, u64 region)
 
 	if (!peer)
 		return;
-	xrma_match_withdraw(peer, region);
+	if (!xrma_match_withdraw(peer, region))
+		xrma_send_withdrawn(ep, region);
 	xrma_ep_put(peer);
 }
 

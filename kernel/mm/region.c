@@ -13,13 +13,15 @@
 #include "mm/region.h"
 
 #define XRMA_EXPORT_FLAGS (XRMA_RIGHTS | XRMA_EXPORT_LINGER | XRMA_EXPORT_PIN | \
-			   XRMA_EXPORT_CPU_ATOMICS | XRMA_EXPORT_MODE | XRMA_EXPORT_WHOLE_PAGES)
+			   XRMA_EXPORT_CPU_ATOMICS | XRMA_EXPORT_MODE | XRMA_EXPORT_WHOLE_PAGES | \
+			   XRMA_EXPORT_FOR_PEERS)
 
 /* This is added to a region's grants while an asynchronous revoke waits for them. */
 #define XRMA_GRANTS_BIAS (1 << 30)
 
 u8 xrma_host[16] __ro_after_init;
 static struct rhashtable xrma_regions;
+static atomic64_t xrma_short_ids;
 
 static const struct rhashtable_params xrma_region_params = {
 	.head_offset = offsetof(struct xrma_region, node),
@@ -32,7 +34,7 @@ int xrma_key_parse(const struct xrma_key *key, struct xrma_name *name)
 {
 	if (key->magic != cpu_to_le32(XRMA_KEY_MAGIC) || key->end != key->magic)
 		return -EBADMSG;
-	if (key->version != XRMA_KEY_VERSION || key->kind > XRMA_KEY_VERBS)
+	if (key->version != XRMA_KEY_VERSION || key->kind > XRMA_KEY_SHORT)
 		return -EPROTONOSUPPORT;
 	if (key->kind != XRMA_KEY_SECRET && (memchr_inv(key->host, 0, sizeof(key->host)) ||
 					     memchr_inv(key->secret, 0, sizeof(key->secret))))
@@ -63,7 +65,7 @@ bool xrma_name_equal(const struct xrma_name *a, const struct xrma_name *b)
 	return a->id == b->id && !crypto_memneq(a->secret, b->secret, sizeof(a->secret));
 }
 
-/* Ids are random and never reused, so one that is not here has been revoked. */
+/* Ids are never reused, so one that is not here has been revoked. */
 struct xrma_region *xrma_region_lookup(u64 id)
 {
 	struct xrma_region *region;
@@ -99,6 +101,22 @@ struct xrma_region *xrma_region_find(const struct xrma_name *name)
 		return region;
 	xrma_region_put(region);
 	return ERR_PTR(err);
+}
+
+/* Like xrma_region_find(), for a peer that @context has admitted by its secret; or 0 for none. */
+struct xrma_region *xrma_region_find_for(const struct xrma_name *name, u32 context)
+{
+	struct xrma_region *region;
+
+	if (likely(!xrma_name_is_short(name)))
+		return xrma_region_find(name);
+	if (!context)
+		return ERR_PTR(-EKEYREJECTED);
+	region = xrma_region_lookup(name->id);
+	if (IS_ERR(region) || READ_ONCE(region->peers_of) == context)
+		return region;
+	xrma_region_put(region);
+	return ERR_PTR(-EXDEV);
 }
 
 /* Makes sure that nobody ever finds @region. Returns false, and does nothing, if somebody has. */
@@ -163,6 +181,23 @@ int xrma_region_check(const struct xrma_region *region, u64 offset, u64 length, 
 	return READ_ONCE(region->ended);
 }
 
+static void xrma_region_choose_name(struct xrma_region *region)
+{
+	/* These come from a batch, whereas get_random_bytes() runs its cipher each time. */
+	u64 secret[] = { get_random_u64(), get_random_u64() };
+	struct xrma_name *name = &region->name;
+
+	memcpy(name->secret, secret, sizeof(name->secret));
+	/*
+	 * An odd factor makes each count a different short key, and one that is far from its
+	 * neighbours. Any other id is positive, so that it can serve as an XPMEM segid.
+	 */
+	if (region->flags & XRMA_EXPORT_FOR_PEERS)
+		name->id = atomic64_inc_return(&xrma_short_ids) * GOLDEN_RATIO_64 | XRMA_SHORT_ID;
+	else
+		name->id = max_t(u64, get_random_u64() >> 1, 1);
+}
+
 struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_user *user,
 				       u64 start, u64 length, u32 flags, u32 mode)
 {
@@ -171,6 +206,9 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 
 	if (flags & ~XRMA_EXPORT_FLAGS || !(flags & XRMA_RIGHTS) ||
 	    mode & ~(flags & XRMA_EXPORT_MODE ? 0777 : 0))
+		return ERR_PTR(-EINVAL);
+	/* A short key can be guessed, so it must not open a region to the mode check. */
+	if (flags & XRMA_EXPORT_FOR_PEERS && flags & XRMA_EXPORT_MODE)
 		return ERR_PTR(-EINVAL);
 	if (!length) {
 		/* A region with a mode is an XPMEM segment, which cannot be empty. */
@@ -209,9 +247,7 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 	INIT_LIST_HEAD(&region->ranges);
 
 	do {
-		/* The id is positive, so that it can serve as an XPMEM segid. */
-		get_random_bytes(&region->name, sizeof(region->name));
-		region->name.id = max_t(u64, region->name.id >> 1, 1);
+		xrma_region_choose_name(region);
 		err = rhashtable_lookup_insert_fast(&xrma_regions, &region->node,
 						    xrma_region_params);
 	} while (err == -EEXIST);
@@ -309,6 +345,8 @@ int __init xrma_region_init(void)
 	err = get_random_bytes_wait(xrma_host, sizeof(xrma_host));
 	if (err)
 		return err;
+	/* A short key of one host is then unlikely to be one of another. */
+	atomic64_set(&xrma_short_ids, get_random_u64());
 	return rhashtable_init(&xrma_regions, &xrma_region_params);
 }
 

@@ -12,6 +12,9 @@
 
 #define XRMA_RIGHTS (XRMA_READ | XRMA_WRITE)
 
+/* The id of a region that has a short key has this bit, and is that key. */
+#define XRMA_SHORT_ID BIT_ULL(63)
+
 /**
  * struct xrma_name - the part of a key that finds a region and gives access to it
  * @id: the region's random id
@@ -35,6 +38,7 @@ enum xrma_region_use {
  * @refs: the reference count
  * @ctx: the context that may revoke it, which is only compared
  * @handle: its index among that context's regions
+ * @peers_of: with XRMA_EXPORT_FOR_PEERS, the id of that context; else 0
  * @space: the owner
  * @user: who is charged for it
  * @start: the first byte
@@ -51,7 +55,7 @@ enum xrma_region_use {
  * @revoked_arg: the argument of @revoked
  * @ranges: its windows and leases, as &struct xrma_range; under the space's lock
  * @pinned: keeps its pages pinned, with XRMA_EXPORT_PIN
- * @next: the next of the regions that a closing context has stopped; private to the closer
+ * @next: the next part of a message, or the next region that a closing context has stopped
  * @rcu: delays the freeing, since lookups take no lock
  *
  * A field that names no guard is constant once the export has returned.
@@ -62,6 +66,7 @@ struct xrma_region {
 	refcount_t refs;
 	const struct xrma_ctx *ctx;
 	u32 handle;
+	u32 peers_of;
 	struct xrma_space *space;
 	struct xrma_user *user;
 	unsigned long start;
@@ -93,6 +98,7 @@ void xrma_region_end_grant(struct xrma_region *region);
 void xrma_region_put(struct xrma_region *region);
 struct xrma_region *xrma_region_lookup(u64 id);
 struct xrma_region *xrma_region_find(const struct xrma_name *name);
+struct xrma_region *xrma_region_find_for(const struct xrma_name *name, u32 context);
 struct xrma_region *xrma_region_open(const struct xrma_key *key, u32 rights);
 int xrma_region_check(const struct xrma_region *region, u64 offset, u64 length, u32 rights);
 void xrma_region_key(const struct xrma_region *region, struct xrma_key *key);
@@ -100,6 +106,12 @@ int xrma_key_parse(const struct xrma_key *key, struct xrma_name *name);
 bool xrma_name_equal(const struct xrma_name *a, const struct xrma_name *b);
 int xrma_region_init(void);
 void xrma_region_exit(void);
+
+/* Returns whether @name is a short key, which has no secret. */
+static inline bool xrma_name_is_short(const struct xrma_name *name)
+{
+	return name->id & XRMA_SHORT_ID && !memchr_inv(name->secret, 0, sizeof(name->secret));
+}
 
 static inline struct xrma_region *xrma_region_get(struct xrma_region *region)
 {

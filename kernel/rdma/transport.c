@@ -7,6 +7,7 @@
 #include "rdma/control/pin.h"
 #include "rdma/control/plain.h"
 #include "rdma/control/session.h"
+#include "rdma/data/envelope.h"
 #include "rdma/data/message.h"
 #include "rdma/data/transfer.h"
 #include "rdma/hw/inject.h"
@@ -117,21 +118,36 @@ static void xrma_plain_count_emulated(struct xrma_ep *ep, size_t len)
 		xrma_count_add(emulated_bytes, len);
 }
 
-static bool xrma_rdma_has_posted(struct xrma_ep *ep)
-{
-	return xrma_sendq_has_data(&xrma_ep_link(ep)->sendq);
-}
-
 static bool xrma_rdma_poll(struct xrma_ep *ep)
 {
-	return xrma_sendq_poll(&xrma_ep_link(ep)->sendq);
+	return xrma_poller_poll(&xrma_ep_link(ep)->poller);
 }
 
-/* The control channel arms the CQ for itself, when it needs its buffers back. */
-static void xrma_rdma_arm(struct xrma_ep *ep)
+static void xrma_rdma_start_polling(struct xrma_ep *ep)
 {
-	if (xrma_rdma_has_posted(ep))
-		xrma_sendq_commit(&xrma_ep_link(ep)->sendq, true);
+	xrma_poller_start(&xrma_ep_link(ep)->poller);
+}
+
+static bool xrma_rdma_is_busy(struct xrma_ep *ep)
+{
+	struct xrma_link *link = xrma_ep_link(ep);
+
+	return !link->qp.device->is_software && xrma_sendq_has_data(&link->sendq);
+}
+
+static bool xrma_rdma_arm(struct xrma_ep *ep)
+{
+	return xrma_poller_arm(&xrma_ep_link(ep)->poller);
+}
+
+static bool xrma_rdma_has_event(struct xrma_ep *ep)
+{
+	return xrma_poller_has_event(&xrma_ep_link(ep)->poller);
+}
+
+static void xrma_rdma_stop_polling(struct xrma_ep *ep)
+{
+	xrma_poller_stop(&xrma_ep_link(ep)->poller);
 }
 
 /* The two transports have these in common. */
@@ -150,20 +166,25 @@ static void xrma_rdma_arm(struct xrma_ep *ep)
 	.link_id = xrma_railset_link_id,			\
 	.transfer = xrma_transfer,				\
 	.commit = xrma_transfer_commit,				\
-	.has_posted = xrma_rdma_has_posted,			\
 	.poll = xrma_rdma_poll,					\
-	.arm = xrma_rdma_arm
+	.start_polling = xrma_rdma_start_polling,		\
+	.is_busy = xrma_rdma_is_busy,				\
+	.arm = xrma_rdma_arm,					\
+	.has_event = xrma_rdma_has_event,			\
+	.stop_polling = xrma_rdma_stop_polling
 
 static const struct xrma_link_transport xrma_link_transport = {
 	.core = {
 		XRMA_RDMA_TRANSPORT_OPS,
 		.kind = XRMA_EP_LINK,
 		.key_kind = XRMA_KEY_SECRET,
+		.max_eager_in_slot = XRMA_WIRE_MAX_EAGER,
 		.features = xrma_rdma_features,
 		/* These two cover the plain links as well. */
 		.settings_changed = xrma_keepalive_run_all,
 		.walk_links = xrma_links_for_each,
 		.update = xrma_session_update,
+		.lease_source = xrma_envelope_lease_source,
 		.send = xrma_link_send,
 		.fence = xrma_link_fence,
 		.finish_rendezvous = xrma_link_finish_rendezvous,

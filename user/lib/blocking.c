@@ -2,12 +2,30 @@
 /* Operations that return when they have completed. */
 #include "private.h"
 
-static int run(struct xrma_ctx *ctx, struct xrma_run_args *args)
+/* The kernel reads and writes the first @size bytes of @args. */
+static int run_sized(struct xrma_ctx *ctx, struct xrma_run_args *args, size_t size)
 {
 	args->cqe = (struct xrma_cqe) { .opcode = args->sqe.opcode };
-	if (ioctl(ctx->fd, XRMA_IOC_RUN, args))
+	if (xrma_ioctl_sized(ctx->fd, XRMA_IOC_RUN, args, size))
 		args->cqe.status = -errno;
-	return xrma_check(ctx, &args->cqe);
+	return args->cqe.status ? xrma_check(ctx, &args->cqe) : 0;
+}
+
+static int run(struct xrma_ctx *ctx, struct xrma_run_args *args)
+{
+	return run_sized(ctx, args, offsetof(struct xrma_run_args, message));
+}
+
+static int run_wide(struct xrma_ctx *ctx, struct xrma_run_args *args, struct xrma_wide_cqe *cqe)
+{
+	int err;
+
+	if (!cqe)
+		return run(ctx, args);
+	args->message = (struct xrma_cqe_message) {};
+	err = run_sized(ctx, args, sizeof(*args));
+	*cqe = (struct xrma_wide_cqe) { args->cqe, args->message };
+	return err;
 }
 
 int xrma_run(struct xrma_ctx *ctx, const struct xrma_sqe *sqe, struct xrma_cqe *cqe)
@@ -18,6 +36,13 @@ int xrma_run(struct xrma_ctx *ctx, const struct xrma_sqe *sqe, struct xrma_cqe *
 	if (cqe)
 		*cqe = args.cqe;
 	return err;
+}
+
+int xrma_run_wide(struct xrma_ctx *ctx, const struct xrma_sqe *sqe, struct xrma_wide_cqe *cqe)
+{
+	struct xrma_run_args args = { .sqe = *sqe };
+
+	return run_wide(ctx, &args, cqe);
 }
 
 int xrma_put(struct xrma_ep *ep, const void *src, size_t len, const struct xrma_key *key,
@@ -118,6 +143,24 @@ ssize_t xrma_discard(struct xrma_ep *ep)
 
 	xrma_prep(&args.sqe, XRMA_OP_RECV, ep, NULL, 0, NULL, 0)->flags = XRMA_F_DISCARD;
 	return run(ep->ctx, &args) ? -1 : (ssize_t)args.cqe.value;
+}
+
+int xrma_send_tagged(struct xrma_ep *ep, const void *buf, size_t len, uint64_t tag)
+{
+	struct xrma_run_args args;
+
+	xrma_prep_tag(xrma_prep(&args.sqe, XRMA_OP_SEND, ep, buf, len, NULL, 0), tag, 0);
+	return run(ep->ctx, &args);
+}
+
+ssize_t xrma_recv_tagged(struct xrma_ctx *ctx, struct xrma_ep *ep, void *buf, size_t len,
+			 uint64_t tag, uint64_t ignore, int timeout_ms, struct xrma_wide_cqe *cqe)
+{
+	struct xrma_run_args args;
+
+	xrma_prep_tag(xrma_prep(&args.sqe, XRMA_OP_RECV, ep, buf, len, NULL, 0), tag, ignore);
+	args.sqe.timeout_ms = deadline(timeout_ms);
+	return run_wide(ctx, &args, cqe) ? -1 : (ssize_t)args.cqe.value;
 }
 
 int xrma_notify(struct xrma_ep *ep, uint64_t value)

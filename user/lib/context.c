@@ -163,6 +163,28 @@ uint64_t xrma_key_length(const struct xrma_key *key)
 	return le64toh(key->length);
 }
 
+int xrma_key_shorten(const struct xrma_key *key, uint64_t *short_key)
+{
+	if (!(le16toh(key->flags) & XRMA_EXPORT_FOR_PEERS))
+		return xrma_fail(EINVAL, "the region was not exported with XRMA_EXPORT_FOR_PEERS");
+	*short_key = le64toh(key->id);
+	return 0;
+}
+
+/* Only the owner knows the region's length and rights. */
+void xrma_key_expand(struct xrma_key *key, uint64_t short_key)
+{
+	*key = (struct xrma_key) {
+		.magic = htole32(XRMA_KEY_MAGIC),
+		.version = XRMA_KEY_VERSION,
+		.kind = XRMA_KEY_SHORT,
+		.flags = htole16(XRMA_READ | XRMA_WRITE | XRMA_EXPORT_FOR_PEERS),
+		.id = htole64(short_key),
+		.length = htole64(INT64_MAX),
+		.end = htole32(XRMA_KEY_MAGIC),
+	};
+}
+
 void xrma_verbs_key(struct xrma_key *key, uint64_t addr, uint64_t len, uint32_t rkey)
 {
 	*key = (struct xrma_key) {

@@ -155,6 +155,15 @@ struct xrma_ep *xrma_connect_address(struct xrma_ctx *ctx, const struct xrma_add
 	return connect_new(ctx, &args);
 }
 
+struct xrma_ep *xrma_connect_short(struct xrma_ctx *ctx, const struct xrma_short_address *address,
+				   const struct xrma_options *options)
+{
+	struct xrma_address padded = {};
+
+	memcpy(&padded, address, sizeof(*address));
+	return xrma_connect_address(ctx, &padded, options);
+}
+
 struct xrma_ep *xrma_prepare(struct xrma_ctx *ctx, const char *towards,
 			     const struct xrma_options *options, struct xrma_address *address)
 {

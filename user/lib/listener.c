@@ -122,11 +122,11 @@ struct xrma_listener *xrma_listen(struct xrma_ctx *ctx, const char *host, const 
 	return listener;
 }
 
-struct xrma_listener *xrma_publish(struct xrma_ctx *ctx, const struct xrma_options *options,
-				   struct xrma_address *address)
+static struct xrma_listener *publish(struct xrma_ctx *ctx, const struct xrma_options *options,
+				     unsigned int flags, void *address, size_t size)
 {
 	struct xrma_listen_args args = {
-		.options = (uintptr_t)options, .flags = XRMA_LISTEN_PUBLISH,
+		.options = (uintptr_t)options, .flags = XRMA_LISTEN_PUBLISH | flags,
 	};
 	struct xrma_addrs *addrs = calloc(1, sizeof(*addrs) + sizeof(addrs->addr[0]));
 	struct xrma_listener *listener;
@@ -138,8 +138,20 @@ struct xrma_listener *xrma_publish(struct xrma_ctx *ctx, const struct xrma_optio
 	listener = listen_everywhere(ctx, addrs, &args);
 	free(addrs);
 	if (listener)
-		*address = args.address;
+		memcpy(address, &args.address, size);
 	return listener;
+}
+
+struct xrma_listener *xrma_publish(struct xrma_ctx *ctx, const struct xrma_options *options,
+				   struct xrma_address *address)
+{
+	return publish(ctx, options, 0, address, sizeof(*address));
+}
+
+struct xrma_listener *xrma_publish_short(struct xrma_ctx *ctx, const struct xrma_options *options,
+					 struct xrma_short_address *address)
+{
+	return publish(ctx, options, XRMA_LISTEN_SHORT, address, sizeof(*address));
 }
 
 int xrma_listener_port(const struct xrma_listener *listener)

@@ -11,7 +11,8 @@ struct xrma_queue {
 	struct xrma_queue_args args;
 	struct xrma_ring *ring;
 	struct xrma_sqe *sqes;
-	struct xrma_cqe *cqes;
+	char *cqes;
+	size_t cqe_size;
 	uint32_t sq_tail;		/* with those that are not yet submitted */
 	struct xrma_sqe spare;		/* what xrma_queue_next() gives a forked child */
 	uint32_t spares;		/* how often it has, since a call last failed */
@@ -34,14 +35,15 @@ static void destroy_queue(struct xrma_child *child, bool inherited)
 	free(queue);
 }
 
-struct xrma_queue *xrma_queue_create(struct xrma_ctx *ctx, unsigned int entries)
+static struct xrma_queue *create_queue(struct xrma_ctx *ctx, unsigned int entries,
+				       unsigned int flags)
 {
 	struct xrma_queue *queue = calloc(1, sizeof(*queue));
 	char *map = MAP_FAILED;
 	int err;
 
 	if (queue) {
-		queue->args = (struct xrma_queue_args) { .entries = entries, .fd = -1 };
+		queue->args = (struct xrma_queue_args) { entries, flags, .fd = -1 };
 		if (!ioctl(ctx->fd, XRMA_IOC_QUEUE, &queue->args))
 			map = mmap(NULL, queue->args.map_size, PROT_READ | PROT_WRITE, MAP_SHARED,
 				   queue->args.fd, 0);
@@ -57,9 +59,20 @@ struct xrma_queue *xrma_queue_create(struct xrma_ctx *ctx, unsigned int entries)
 	queue->ctx = ctx;
 	queue->ring = (struct xrma_ring *)map;
 	queue->sqes = (struct xrma_sqe *)(map + queue->args.sq_offset);
-	queue->cqes = (struct xrma_cqe *)(map + queue->args.cq_offset);
+	queue->cqes = map + queue->args.cq_offset;
+	queue->cqe_size = flags ? sizeof(struct xrma_wide_cqe) : sizeof(struct xrma_cqe);
 	xrma_ctx_adopt(ctx, &queue->child);
 	return queue;
+}
+
+struct xrma_queue *xrma_queue_create(struct xrma_ctx *ctx, unsigned int entries)
+{
+	return create_queue(ctx, entries, 0);
+}
+
+struct xrma_queue *xrma_queue_create_wide(struct xrma_ctx *ctx, unsigned int entries)
+{
+	return create_queue(ctx, entries, XRMA_QUEUE_WIDE);
 }
 
 /* Nothing touches the buffers of its operations after this returns. */
@@ -136,7 +149,8 @@ static uint32_t ready(const struct xrma_queue *queue)
 	return __atomic_load_n(&queue->ring->cq_tail, __ATOMIC_ACQUIRE) - queue->ring->cq_head;
 }
 
-int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most)
+/* Copies the first @size bytes of each completion. */
+static int reap(struct xrma_queue *queue, void *cqes, size_t size, unsigned int most)
 {
 	struct xrma_enter_args args = {};
 	uint32_t head, nr;
@@ -153,14 +167,21 @@ int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most
 	if (nr > most)
 		nr = most;
 	for (uint32_t i = 0; i < nr; i++)
-		cqes[i] = queue->cqes[(head + i) & (queue->args.cq_entries - 1)];
+		memcpy((char *)cqes + i * size,
+		       queue->cqes + ((head + i) & (queue->args.cq_entries - 1)) * queue->cqe_size,
+		       size);
 	__atomic_store_n(&queue->ring->cq_head, head + nr, __ATOMIC_RELEASE);
 	return (int)nr;
 }
 
+int xrma_reap(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int most)
+{
+	return reap(queue, cqes, sizeof(*cqes), most);
+}
+
 /* Submits, waits and reaps, in one system call at most. Fails only if it reaps nothing. */
-int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int least,
-	      unsigned int most, int timeout_ms, unsigned int flags)
+static int wait_for(struct xrma_queue *queue, void *cqes, size_t size, unsigned int least,
+		    unsigned int most, int timeout_ms, unsigned int flags)
 {
 	struct xrma_enter_args args = {
 		.min_complete = least, .timeout_ms = timeout_ms, .flags = flags,
@@ -174,8 +195,22 @@ int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int leas
 				 most);
 	if (unsubmitted(queue) || ready(queue) < least)
 		err = enter(queue, &args);
-	nr = xrma_reap(queue, cqes, most);
+	nr = reap(queue, cqes, size, most);
 	return nr ? nr : err;
+}
+
+int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int least,
+	      unsigned int most, int timeout_ms, unsigned int flags)
+{
+	return wait_for(queue, cqes, sizeof(*cqes), least, most, timeout_ms, flags);
+}
+
+int xrma_wait_wide(struct xrma_queue *queue, struct xrma_wide_cqe *cqes, unsigned int least,
+		   unsigned int most, int timeout_ms, unsigned int flags)
+{
+	if (queue->cqe_size != sizeof(*cqes))
+		return xrma_fail(EINVAL, "the queue was not made by xrma_queue_create_wide()");
+	return wait_for(queue, cqes, sizeof(*cqes), least, most, timeout_ms, flags);
 }
 
 int xrma_cancel(struct xrma_queue *queue, uint64_t user_data)

@@ -21,6 +21,7 @@
 #define XRMA_EXPORT_CPU_ATOMICS	(1U << 6)  /* atomics agree with the CPU's */
 #define XRMA_EXPORT_MODE	(1U << 7)  /* also open to id and mode */
 #define XRMA_EXPORT_WHOLE_PAGES	(1U << 8)  /* round the range out to pages */
+#define XRMA_EXPORT_FOR_PEERS	(1U << 9)  /* it has a short key too */
 #define XRMA_ATTACH_FIXED	(1U << 16)
 #define XRMA_ATTACH_POPULATE	(1U << 17)
 /* Bits 28 to 31 are the library's. */
@@ -32,6 +33,7 @@ enum xrma_key_kind {
 	XRMA_KEY_SECRET,	/* made by an export */
 	XRMA_KEY_MODE,		/* @id alone, checked against the region's mode */
 	XRMA_KEY_VERBS,		/* a plain peer's buffer: @id is its address */
+	XRMA_KEY_SHORT,		/* @id alone, for a peer that a secret has admitted */
 };
 
 /**
@@ -67,10 +69,17 @@ struct xrma_address {
 	__u8 bytes[256];
 } __attribute__((aligned(8)));
 
+/* A published address that fits where MPI libraries keep one */
+struct xrma_short_address {
+	__u8 bytes[64];
+} __attribute__((aligned(8)));
+
 #define XRMA_FEATURE_RDMA		(1ULL << 0)  /* open to this caller */
 #define XRMA_FEATURE_HUGE_WINDOWS	(1ULL << 1)
 #define XRMA_FEATURE_EXPORTED_WINDOWS	(1ULL << 2)  /* puts and gets reach an exported window */
 #define XRMA_FEATURE_LASTING_PINS	(1ULL << 3)  /* fork and compaction recall no lease */
+#define XRMA_FEATURE_TAGS		(1ULL << 4)  /* the flags from XRMA_F_TAGGED on */
+#define XRMA_FEATURE_SHORT_KEYS		(1ULL << 5)  /* and short addresses */
 
 struct xrma_info {
 	__aligned_u64 features;
@@ -136,10 +145,18 @@ enum xrma_opcode {
 
 #define XRMA_F_ZCOPY		(1U << 0)  /* fail rather than emulate */
 #define XRMA_F_NOTIFY		(1U << 1)  /* then send @value to the peer */
-#define XRMA_F_SCATTER		(1U << 2)  /* @addr is @length xrma_extents */
-#define XRMA_F_DISCARD		(1U << 3)  /* receive: drop what gave EMSGSIZE */
+#define XRMA_F_SCATTER		(1U << 2)  /* @addr is @length xrma_extents or xrma_iovecs */
+#define XRMA_F_DISCARD		(1U << 3)  /* receive: drop the message */
 #define XRMA_F_NO_STALL		(1U << 4)  /* send: EAGAIN rather than fill the queue */
 #define XRMA_F_INTERRUPTIBLE	(1U << 5)  /* send: a signal may withdraw it */
+#define XRMA_F_TAGGED		(1U << 6)  /* message: @offset is its tag */
+#define XRMA_F_DATA		(1U << 7)  /* send: @value goes with it */
+#define XRMA_F_NO_ACK		(1U << 8)  /* send: complete when the buffer is free */
+#define XRMA_F_MATCHED		(1U << 9)  /* send: complete when a receive has it */
+#define XRMA_F_TRUNCATE		(1U << 10) /* receive: take what fits, and drop the rest */
+#define XRMA_F_PEEK		(1U << 11) /* receive: report a message that is there */
+#define XRMA_F_CLAIM		(1U << 12) /* receive: @value names a reserved message */
+#define XRMA_F_FENCE		(1U << 13) /* start when earlier ones have taken effect */
 
 enum xrma_memory {
 	XRMA_MEMORY_HOST,
@@ -155,6 +172,14 @@ struct xrma_extent {
 	__aligned_u64 reserved;
 };
 
+#define XRMA_MAX_IOVECS 16
+
+/* One part of a message's buffer */
+struct xrma_iovec {
+	__aligned_u64 addr;
+	__aligned_u64 length;
+};
+
 /**
  * struct xrma_sqe - an operation
  * @opcode: &enum xrma_opcode
@@ -166,9 +191,9 @@ struct xrma_extent {
  * @user_data: returned in the completion
  * @addr: the local buffer
  * @length: its length; for an atomic, 4 or 8
- * @offset: into the region
- * @value: an atomic's operand, or a notification's payload
- * @compare: what XRMA_OP_COMPARE_SWAP expects
+ * @offset: into the region; or a message's tag
+ * @value: an atomic's operand, a notification's payload, a message's data, or a claim's name
+ * @compare: what XRMA_OP_COMPARE_SWAP expects; or the bits of the tag that a receive ignores
  * @key: the region
  */
 struct xrma_sqe {
@@ -237,9 +262,30 @@ struct xrma_cqe {
 	__u32 extent;
 };
 
+/**
+ * struct xrma_cqe_message - what came with the message that a receive has met; else all zero
+ * @tag: its tag, with XRMA_F_TAGGED
+ * @data: its immediate data, with XRMA_F_DATA
+ * @flags: which of those two flags its send had
+ * @reserved: zero
+ */
+struct xrma_cqe_message {
+	__aligned_u64 tag;
+	__aligned_u64 data;
+	__u32 flags;
+	__u32 reserved[3];
+};
+
+/* An entry of the completion ring, with XRMA_QUEUE_WIDE */
+struct xrma_wide_cqe {
+	struct xrma_cqe cqe;
+	struct xrma_cqe_message message;
+};
+
 struct xrma_run_args {
 	struct xrma_cqe cqe;		/* out */
 	struct xrma_sqe sqe;
+	struct xrma_cqe_message message;	/* out */
 };
 
 /*
@@ -258,6 +304,8 @@ struct xrma_ring {
 };
 
 #define XRMA_RING_BACKLOG	(1U << 0)  /* ENTER would add completions */
+
+#define XRMA_QUEUE_WIDE		(1U << 0)  /* completions are xrma_wide_cqes */
 
 struct xrma_queue_args {
 	__u32 entries;			/* rounded up to a power of two */
@@ -354,6 +402,7 @@ struct xrma_sockaddr {
 } __attribute__((aligned(8)));
 
 #define XRMA_LISTEN_PUBLISH	(1U << 0)  /* admit holders of @address */
+#define XRMA_LISTEN_SHORT	(1U << 1)  /* @address begins with a short one; the rest is 0 */
 
 struct xrma_listen_args {
 	__aligned_u64 options;		/* pointer, or 0 */
@@ -372,7 +421,7 @@ struct xrma_accept_args {
 
 enum xrma_connect_way {
 	XRMA_CONNECT_LISTENER,	/* to @addr */
-	XRMA_CONNECT_PUBLISHED,	/* to @address */
+	XRMA_CONNECT_PUBLISHED,	/* to @address, which may begin with a short one */
 	XRMA_CONNECT_PREPARE,	/* out of band, towards @addr; fills @address */
 	XRMA_CONNECT_JOIN,	/* a prepared @ep, to the peer's @address */
 	XRMA_CONNECT_APPROVE,	/* an @ep of a listener with XRMA_OPT_ASK */
@@ -415,6 +464,8 @@ enum xrma_ep_kind {
 #define XRMA_EP_HUGE_PAGES	(1U << 2)
 #define XRMA_EP_DEVICE_ATOMICS	(1U << 3)
 #define XRMA_EP_CPU_ATOMICS	(1U << 4)  /* on any region, whatever its flags */
+#define XRMA_EP_TAGS		(1U << 5)  /* the peer has XRMA_FEATURE_TAGS */
+#define XRMA_EP_SHORT_KEYS	(1U << 6)  /* the peer has XRMA_FEATURE_SHORT_KEYS */
 
 /* What is in force. The fabric's values are read back from the queue pair. */
 struct xrma_ep_info {

@@ -29,17 +29,25 @@ static bool xrma_channel_can_send(struct xrma_channel *channel, unsigned int res
 	       (!channel->ops || channel->credits > reserve);
 }
 
-static void __xrma_channel_send(struct xrma_channel *channel);
+static bool xrma_channel_can_grant(struct xrma_channel *channel)
+{
+	return xrma_sendq_reg_wrs(channel->sendq) + XRMA_WIRE_LEASES <= XRMA_REG_WRS;
+}
+
+static void __xrma_channel_send(struct xrma_channel *channel, struct list_head *sent);
+static void xrma_channel_finish(struct list_head *sent);
 
 static void xrma_channel_send_done(const struct xrma_send *send, int err)
 {
 	struct xrma_channel *channel = send->context;
 	struct xrma_call *plain_call = send->hold;
+	LIST_HEAD(sent);
 
 	spin_lock(&channel->lock);
 	__clear_bit(send->value, &channel->tx_busy);
-	__xrma_channel_send(channel);
+	__xrma_channel_send(channel, &sent);
 	spin_unlock(&channel->lock);
+	xrma_channel_finish(&sent);
 	if (plain_call)
 		plain_call->done(plain_call, err, NULL, 0);
 }
@@ -104,18 +112,31 @@ static size_t xrma_channel_fill_call(struct xrma_channel *channel, struct xrma_w
 	return call->fill ? call->fill(call, header + 1) : 0;
 }
 
+static size_t xrma_channel_fill_one_way(struct xrma_channel *channel,
+					struct xrma_wire_header *header, struct list_head *sent)
+{
+	struct xrma_call *call = list_first_entry(&channel->calls, struct xrma_call, list);
+	size_t len = call->fill(call, header + 1);
+
+	header->ep = cpu_to_le32(call->ep);
+	if (!call->unfinished)
+		list_move_tail(&call->list, sent);
+	return len;
+}
+
 /* Returns the type of the reply or the call that can be sent next, or 0. */
 static u8 xrma_channel_next_ordinary(struct xrma_channel *channel)
 {
+	struct xrma_call *call;
+
 	/* A call may rely on the replies that were queued before it. */
-	if (!list_empty(&channel->ready_replies)) {
-		if (xrma_sendq_reg_wrs(channel->sendq) + XRMA_WIRE_LEASES > XRMA_REG_WRS)
-			return 0;
-		return XRMA_WIRE_REPLY;
-	}
-	if (list_empty(&channel->calls) || channel->tags == U64_MAX)
+	if (!list_empty(&channel->ready_replies))
+		return xrma_channel_can_grant(channel) ? XRMA_WIRE_REPLY : 0;
+	call = list_first_entry_or_null(&channel->calls, struct xrma_call, list);
+	if (!call || (call->type >= XRMA_WIRE_PING && channel->tags == U64_MAX) ||
+	    (call->grants && !xrma_channel_can_grant(channel)))
 		return 0;
-	return list_first_entry(&channel->calls, struct xrma_call, list)->type;
+	return call->type;
 }
 
 /* Returns the type of the most urgent message that can be sent now, or 0. */
@@ -134,7 +155,7 @@ static u8 xrma_channel_next(struct xrma_channel *channel)
 }
 
 /* Sends the next message. Returns false if none can be sent. */
-static bool xrma_channel_send_next(struct xrma_channel *channel)
+static bool xrma_channel_send_next(struct xrma_channel *channel, struct list_head *sent)
 {
 	unsigned int index = ffz(channel->tx_busy);
 	u8 type = xrma_channel_next(channel);
@@ -156,37 +177,51 @@ static bool xrma_channel_send_next(struct xrma_channel *channel)
 		len = channel->ops->fill_urgent(channel, type, header + 1);
 	else if (type == XRMA_WIRE_REPLY)
 		len = xrma_channel_fill_reply(channel, header);
-	else if (type != XRMA_WIRE_CREDIT)
+	else if (type >= XRMA_WIRE_PING)
 		len = xrma_channel_fill_call(channel, header);
+	else if (type != XRMA_WIRE_CREDIT)
+		len = xrma_channel_fill_one_way(channel, header, sent);
 	xrma_channel_post(channel, index, sizeof(*header) + len, NULL);
 	xrma_device_count(channel->sendq->qp->device, control_messages);
 	return true;
 }
 
-static void __xrma_channel_send(struct xrma_channel *channel)
+/* Sends all that can be sent, and moves what needs no reply to @sent. */
+static void __xrma_channel_send(struct xrma_channel *channel, struct list_head *sent)
 {
-	bool plain = !channel->ops, sent = false, arm;
+	bool plain = !channel->ops, any = false, arm;
 
 	lockdep_assert_held(&channel->lock);
 	if (!channel->started || channel->stopped)
 		return;
-	while (plain ? xrma_channel_send_plain(channel) : xrma_channel_send_next(channel))
-		sent = true;
-	if (!sent)
+	while (plain ? xrma_channel_send_plain(channel) : xrma_channel_send_next(channel, sent))
+		any = true;
+	if (!any)
 		return;
 
-	/* A completion that only frees a buffer can wait until buffers are short. */
-	arm = plain || xrma_sendq_reg_wrs(channel->sendq) ||
+	/* A completion that only frees a buffer or room to register waits until that is short. */
+	arm = plain || !xrma_channel_can_grant(channel) ||
 	      hweight_long(channel->tx_busy) > XRMA_TX_BUFFERS / 2;
 	xrma_sendq_commit(channel->sendq, arm);
 }
 
-/* Sends all that can be sent now. */
+static void xrma_channel_finish(struct list_head *sent)
+{
+	struct xrma_call *call, *next;
+
+	list_for_each_entry_safe(call, next, sent, list)
+		call->done(call, 0, NULL, 0);
+}
+
+/* Sends all that can be sent now. The caller holds no spinlock. */
 void xrma_channel_send(struct xrma_channel *channel)
 {
+	LIST_HEAD(sent);
+
 	spin_lock(&channel->lock);
-	__xrma_channel_send(channel);
+	__xrma_channel_send(channel, &sent);
 	spin_unlock(&channel->lock);
+	xrma_channel_finish(&sent);
 }
 
 /* Has a worker send. The caller must be stopped before the teardown cancels that work. */
@@ -200,10 +235,11 @@ static void xrma_channel_work(struct work_struct *work)
 	xrma_channel_send(container_of(work, struct xrma_channel, work));
 }
 
-/* Sends @call as soon as it can be. If the link has failed, @call is done before this returns. */
+/* Sends @call as soon as it can be. It may be done before this returns. */
 void xrma_channel_call(struct xrma_channel *channel, struct xrma_call *call)
 {
 	struct xrma_qp *qp = channel->sendq->qp;
+	LIST_HEAD(sent);
 	bool stopped;
 
 	call->deadline = jiffies + xrma_setting_jiffies(resolve_timeout_ms) + xrma_reply_timeout();
@@ -213,9 +249,10 @@ void xrma_channel_call(struct xrma_channel *channel, struct xrma_call *call)
 		if (!channel->started)
 			call->deadline += msecs_to_jiffies(qp->options->connect_timeout_ms);
 		list_add_tail(&call->list, &channel->calls);
-		__xrma_channel_send(channel);
+		__xrma_channel_send(channel, &sent);
 	}
 	spin_unlock(&channel->lock);
+	xrma_channel_finish(&sent);
 	if (stopped)
 		call->done(call, xrma_qp_error(qp), NULL, 0);
 }
@@ -238,6 +275,7 @@ void xrma_channel_reply(struct xrma_channel *channel, u16 tag, int status,
 			struct xrma_reply_body *body)
 {
 	struct xrma_reply *reply = &channel->replies[tag];
+	LIST_HEAD(sent);
 
 	spin_lock(&channel->lock);
 	if (channel->stopped || WARN_ON_ONCE(!reply->owed)) {
@@ -247,9 +285,10 @@ void xrma_channel_reply(struct xrma_channel *channel, u16 tag, int status,
 		reply->status = status;
 		reply->body = body;
 		list_add_tail(&reply->list, &channel->ready_replies);
-		__xrma_channel_send(channel);
+		__xrma_channel_send(channel, &sent);
 	}
 	spin_unlock(&channel->lock);
+	xrma_channel_finish(&sent);
 }
 
 static int xrma_channel_receive_reply(struct xrma_channel *channel, u16 tag, int status,
@@ -315,7 +354,9 @@ int xrma_channel_receive(struct xrma_channel *channel, const void *data, size_t 
 		return xrma_channel_receive_reply(channel, tag,
 						  xrma_status_from_wire(header.status), body, len);
 	default:
-		if (header.type < XRMA_WIRE_PING || !xrma_channel_claim_tag(channel, tag))
+		if (header.type < XRMA_WIRE_PING)
+			return channel->ops->receive_one_way(channel, &header, body, len);
+		if (!xrma_channel_claim_tag(channel, tag))
 			return -EPROTO;
 		return channel->ops->receive_call(channel, &header, body, len);
 	}
@@ -324,10 +365,13 @@ int xrma_channel_receive(struct xrma_channel *channel, const void *data, size_t 
 /* A receive buffer has been posted again. This also sends what its message has made possible. */
 void xrma_channel_reposted(struct xrma_channel *channel)
 {
+	LIST_HEAD(sent);
+
 	spin_lock(&channel->lock);
 	channel->credits_owed = min_t(u32, channel->credits_owed + 1, U16_MAX);
-	__xrma_channel_send(channel);
+	__xrma_channel_send(channel, &sent);
 	spin_unlock(&channel->lock);
+	xrma_channel_finish(&sent);
 }
 
 /* Returns whether a call has passed its deadline. */

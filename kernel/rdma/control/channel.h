@@ -12,18 +12,23 @@
 struct xrma_channel;
 
 /**
- * struct xrma_call - a request to the peer, which replies to it
+ * struct xrma_call - a message to the peer, which replies to it if the type is that of a call
  * @list: links it into the channel until it is sent
  * @type: its &enum xrma_wire_type
+ * @grants: @fill may add up to XRMA_WIRE_LEASES registrations to the send queue
+ * @unfinished: @fill has set this, as it has a further message to write, which is sent next
  * @ep: the peer's id of the endpoint that it concerns
  * @deadline: a peer that has not replied by then loses its link
  * @fill: optional; writes the body and returns its length, under the channel's lock
- * @done: called once, without locks, with the reply or the link's error. It holds up the
- *	channel, so it neither faults nor waits for memory.
+ * @done: called once, without locks, with the reply or the link's error; if there is no reply,
+ *	when the message has been posted. It holds up the channel, so it neither faults nor
+ *	waits for memory.
  */
 struct xrma_call {
 	struct list_head list;
 	u8 type;
+	bool grants;
+	bool unfinished;
 	u32 ep;
 	unsigned long deadline;
 	size_t (*fill)(struct xrma_call *call, void *body);
@@ -61,6 +66,7 @@ struct xrma_reply {
  * @fill_urgent: writes the body of that message and returns its length. That is 0 if the
  *	lease to recall has come back meanwhile, and the empty message does no harm.
  * @receive_urgent: takes a return or a recall from the peer
+ * @receive_one_way: takes another message from the peer that is not answered
  * @receive_call: takes a call from the peer, and sees to it that xrma_channel_reply() follows
  *
  * The first two run under the channel's lock. An error from the others ends the link.
@@ -69,6 +75,8 @@ struct xrma_channel_ops {
 	u8 (*urgent_type)(struct xrma_channel *channel);
 	size_t (*fill_urgent)(struct xrma_channel *channel, u8 type, void *body);
 	int (*receive_urgent)(struct xrma_channel *channel, u8 type, const void *body, size_t len);
+	int (*receive_one_way)(struct xrma_channel *channel, const struct xrma_wire_header *header,
+			       const void *body, size_t len);
 	int (*receive_call)(struct xrma_channel *channel, const struct xrma_wire_header *header,
 			    const void *body, size_t len);
 };

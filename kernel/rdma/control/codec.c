@@ -3,7 +3,7 @@
 #include <linux/nospec.h>
 #include <linux/overflow.h>
 
-#include "core/op.h"
+#include "core/message.h"
 #include "rdma/control/codec.h"
 
 static_assert(sizeof(struct xrma_wire_hello) <= 56);
@@ -60,6 +60,26 @@ int xrma_status_from_wire(__le16 status)
 	if (i >= ARRAY_SIZE(xrma_errnos))
 		return -EREMOTEIO;
 	return -xrma_errnos[array_index_nospec(i, ARRAY_SIZE(xrma_errnos))];
+}
+
+void xrma_report_to_wire(struct xrma_wire_taken *wire, const struct xrma_fetch_report *report)
+{
+	*wire = (struct xrma_wire_taken) {
+		.id = cpu_to_le64(report->region),
+		.status = xrma_status_to_wire(report->status),
+		.paths = report->paths,
+		.cause = report->cause,
+	};
+}
+
+void xrma_report_from_wire(struct xrma_fetch_report *report, const struct xrma_wire_taken *wire)
+{
+	*report = (struct xrma_fetch_report) {
+		.region = le64_to_cpu(wire->id),
+		.status = xrma_status_from_wire(wire->status),
+		.paths = wire->paths & (XRMA_PATH_ZCOPY | XRMA_PATH_EMULATED),
+		.cause = wire->cause,
+	};
 }
 
 static size_t xrma_resolve_size(const struct xrma_wire_resolve *resolve, size_t len)

@@ -5,8 +5,12 @@
 #include "mm/region.h"
 #include "rdma/control/wire.h"
 
+struct xrma_fetch_report;
+
 __le16 xrma_status_to_wire(int err);
 int xrma_status_from_wire(__le16 status);
+void xrma_report_to_wire(struct xrma_wire_taken *wire, const struct xrma_fetch_report *report);
+void xrma_report_from_wire(struct xrma_fetch_report *report, const struct xrma_wire_taken *wire);
 size_t xrma_request_size(u8 type, const void *body, size_t len);
 
 static inline void xrma_name_to_wire(struct xrma_wire_name *wire, const struct xrma_name *name)

@@ -4,6 +4,7 @@
  * All of this runs on the control channel, so it neither faults nor waits for memory.
  */
 #include "rdma/control/dispatch.h"
+#include "rdma/control/envelope.h"
 #include "rdma/control/handshake.h"
 #include "rdma/control/session.h"
 
@@ -49,6 +50,15 @@ static int xrma_dispatch_urgent(struct xrma_channel *channel, u8 type, const voi
 	if (atomic_read(&link->sendq.urgent))
 		xrma_sendq_commit(&link->sendq, true);
 	return 0;
+}
+
+static int xrma_dispatch_one_way(struct xrma_channel *channel,
+				 const struct xrma_wire_header *header, const void *body,
+				 size_t len)
+{
+	if (header->type < XRMA_WIRE_POST || header->type > XRMA_WIRE_SLOTS)
+		return -EPROTO;
+	return xrma_envelope_receive(xrma_channel_link(channel), header, body, len);
 }
 
 /* A call that is being received */
@@ -134,6 +144,9 @@ static int xrma_dispatch_call(struct xrma_channel *channel, const struct xrma_wi
 	struct xrma_ep *ep;
 	int err;
 
+	if (header->type == XRMA_WIRE_DELIVER &&
+	    xrma_link_has(call.link, XRMA_WIRE_FEATURE_ENVELOPES))
+		return xrma_envelope_receive(call.link, header, body, len);
 	if (header->type > XRMA_WIRE_RAIL)
 		return xrma_dispatch_reply(&call, -EOPNOTSUPP);
 	if (header->type == XRMA_WIRE_PING)
@@ -153,6 +166,7 @@ const struct xrma_channel_ops xrma_dispatch_ops = {
 	.urgent_type = xrma_dispatch_urgent_type,
 	.fill_urgent = xrma_dispatch_fill_urgent,
 	.receive_urgent = xrma_dispatch_urgent,
+	.receive_one_way = xrma_dispatch_one_way,
 	.receive_call = xrma_dispatch_call,
 };
 

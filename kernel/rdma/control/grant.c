@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Serving a resolve: checking what the peer wants, pinning it, and making leases for it. */
+/* Making leases: for what a resolve wants, which is checked and pinned, or for a long message. */
 #include <linux/random.h>
 #include <linux/slab.h>
 
@@ -19,9 +19,10 @@ enum xrma_grant_result {
 };
 
 /**
- * struct xrma_grant - the progress of one resolve
- * @request: the resolve
- * @link: the link that it came in on
+ * struct xrma_grant - the progress of one resolve, or of one offer
+ * @request: the resolve, or NULL
+ * @link: the link that the leases are for
+ * @leases: the list that they are put on
  * @want: the index of the want that is being served
  * @region: the region of that want
  * @rights: the XRMA_WIRE_MAY_* rights that it asks for
@@ -36,6 +37,7 @@ enum xrma_grant_result {
 struct xrma_grant {
 	struct xrma_request *request;
 	struct xrma_link *link;
+	struct list_head *leases;
 	u8 want;
 	struct xrma_region *region;
 	u32 rights;
@@ -106,7 +108,7 @@ static enum xrma_grant_result xrma_grant_add(struct xrma_grant *grant, struct xr
 	else if (!lease->reg->live || xrma_space_changing(space, start, end))
 		result = XRMA_GRANT_STALE;
 	else
-		xrma_lease_publish(lease, start, &grant->request->leases);
+		xrma_lease_publish(lease, start, grant->leases);
 	spin_unlock(&space->lock);
 	if (result != XRMA_GRANT_MADE)
 		return result;
@@ -166,7 +168,7 @@ static enum xrma_grant_result xrma_grant_lease(struct xrma_grant *grant, struct 
 
 	if (!lease)
 		return xrma_grant_fail(grant, -ENOMEM);
-	err = xrma_leases_charge(&link->leases, !grant->nr);
+	err = xrma_leases_charge(&link->leases, grant->request && !grant->nr);
 	if (err) {
 		kfree(lease);
 		if (err == -EDQUOT)
@@ -176,7 +178,9 @@ static enum xrma_grant_result xrma_grant_lease(struct xrma_grant *grant, struct 
 	lease->range.region = grant->region;
 	lease->leases = &link->leases;
 	lease->reg = reg;
+	lease->offered = !grant->request;
 	lease->wire.want = grant->want;
+	lease->wire.context = cpu_to_le32(READ_ONCE(grant->region->peers_of));
 	lease->wire.rights = (grant->region->flags & pinned_for) | grant->rights;
 
 	down_read(&link->qp.lock);
@@ -335,6 +339,7 @@ int xrma_grant(struct xrma_request *request)
 		return -ENOMEM;
 	grant->request = request;
 	grant->link = request->link;
+	grant->leases = &request->leases;
 	while (grant->want < le32_to_cpu(resolve->nr) &&
 	       xrma_grant_want(grant, &resolve->wants[grant->want]))
 		grant->want++;
@@ -347,4 +352,56 @@ int xrma_grant(struct xrma_request *request)
 	memcpy(request->body, &reply, sizeof(reply));
 	xrma_device_count(request->link->qp.device, resolves_served);
 	return err;
+}
+
+/* Leases the grant's region as far as its pages are in the cache. Returns whether that is all. */
+static bool xrma_grant_cached(struct xrma_grant *grant)
+{
+	atomic_t *nr_offered = &grant->link->leases.nr_offered;
+	bool made = true;
+	struct xrma_reg *reg;
+
+	while (made && grant->addr < grant->end) {
+		if (grant->nr && xrma_grant_is_full(grant))
+			break;
+		reg = xrma_cache_find(grant->region->space, grant->addr, false);
+		if (!reg)
+			break;
+		xrma_count(cache_hits);
+		made = atomic_inc_return(nr_offered) <= XRMA_WIRE_OFFERED &&
+		       xrma_grant_lease(grant, reg) == XRMA_GRANT_MADE;
+		if (!made)
+			atomic_dec(nr_offered);
+		xrma_reg_put(reg);
+	}
+	return grant->addr >= grant->end;
+}
+
+/*
+ * Makes leases on the chained @parts of a long message and puts them on @leases, as far as that
+ * takes no pin and no wait. The receiver resolves the rest. Returns whether it has made any.
+ */
+bool xrma_grant_offer(struct xrma_link *link, struct xrma_region *parts, struct list_head *leases)
+{
+	struct xrma_grant *grant;
+	bool any;
+
+	if (!link->qp.device->zero_copy)
+		return false;
+	grant = kzalloc(sizeof(*grant), GFP_KERNEL);
+	if (!grant)
+		return false;
+	grant->link = link;
+	grant->leases = leases;
+	grant->rights = XRMA_WIRE_MAY_READ;
+	for (; parts; parts = parts->next, grant->want++) {
+		grant->region = parts;
+		grant->addr = parts->start;
+		grant->end = parts->start + parts->length;
+		if (!xrma_grant_cached(grant))
+			break;
+	}
+	any = grant->nr;
+	kfree(grant);
+	return any;
 }

@@ -28,6 +28,7 @@ void xrma_handshake_fill_intro(struct xrma_ep *ep, struct xrma_wire_intro *intro
 int xrma_handshake_receive_intro(struct xrma_ep *ep, const struct xrma_link *link,
 				 const struct xrma_wire_intro *intro)
 {
+	bool envelopes = xrma_link_has(link, XRMA_WIRE_FEATURE_ENVELOPES);
 	struct xrma_session *session = xrma_session(ep);
 
 	if (!intro->ep || !intro->window)
@@ -38,6 +39,11 @@ int xrma_handshake_receive_intro(struct xrma_ep *ep, const struct xrma_link *lin
 	memcpy(ep->peer_host, intro->host, sizeof(ep->peer_host));
 	WRITE_ONCE(ep->notify_window, xrma_link_has(link, XRMA_WIRE_FEATURE_NOTIFY_WINDOW));
 	WRITE_ONCE(ep->can_withdraw, xrma_link_has(link, XRMA_WIRE_FEATURE_WITHDRAW));
+	WRITE_ONCE(ep->takes_short_keys, xrma_link_has(link, XRMA_WIRE_FEATURE_SHORT_KEYS));
+	WRITE_ONCE(ep->takes_tags, envelopes);
+	/* An endpoint outlives the loss of a rail, and its user must hear what was lost. */
+	WRITE_ONCE(ep->has_slots, envelopes && !xrma_options_stripe(&ep->options) &&
+				  !(intro->flags & cpu_to_le16(XRMA_WIRE_INTRO_STRIPES)));
 	xrma_send_open_windows(ep, session->peer_window);
 	return 0;
 }

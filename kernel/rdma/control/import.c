@@ -7,8 +7,10 @@
 
 #include "base/compat.h"
 #include "core/endpoint.h"
+#include "rdma/control/codec.h"
 #include "rdma/control/import.h"
 #include "rdma/control/link_op.h"
+#include "rdma/control/session.h"
 
 void xrma_imports_init(struct xrma_imports *imports, struct xrma_channel *channel)
 {
@@ -28,16 +30,19 @@ static struct xrma_import *xrma_import_of(struct xrma_span *span)
 struct xrma_import *xrma_import_find(struct xrma_imports *imports, struct xrma_op *op,
 				     const struct xrma_name *name, u64 offset)
 {
+	struct xrma_ep *rail = xrma_link_op(op)->rail;
 	struct xrma_import *import;
 
 	lockdep_assert_held(&imports->lock);
 	import = xrma_import_of(xrma_span_at(&imports->index, name->id, offset));
 	/* Another process may share the link, so the secret is checked on every hit. */
-	if (import && xrma_name_equal(&import->name, name) &&
-	    import->space == xrma_link_op(op)->rail->peer_space &&
-	    !(xrma_op_wire_rights(op) & ~import->rights))
-		return import;
-	return NULL;
+	if (!import || !xrma_name_equal(&import->name, name) || import->space != rail->peer_space ||
+	    xrma_op_wire_rights(op) & ~import->rights)
+		return NULL;
+	/* A short key has none, so the owner must have accepted one from this very endpoint. */
+	if (xrma_name_is_short(name) && import->context != xrma_session(rail)->peer_context)
+		return NULL;
+	return import;
 }
 
 /*
@@ -58,6 +63,8 @@ struct xrma_import *xrma_import_get(struct xrma_imports *imports, struct xrma_op
 
 static void xrma_import_free(struct xrma_import *import)
 {
+	lockdep_assert_held(&import->imports->lock);
+	import->imports->nr_offered -= import->offered;
 	kfree_sensitive(import);
 	xrma_object_add(leases_held, -1);
 }
@@ -113,7 +120,7 @@ static void xrma_imports_displace(struct xrma_imports *imports, u64 region, u64 
 
 /* Records a lease that the process @space has granted on its region @name. */
 int xrma_import_add(struct xrma_imports *imports, const struct xrma_wire_lease *wire,
-		    const struct xrma_name *name, u64 space)
+		    const struct xrma_name *name, u64 space, bool offered)
 {
 	u64 start = le64_to_cpu(wire->offset), end = start + le64_to_cpu(wire->length);
 	struct xrma_import *import;
@@ -133,9 +140,12 @@ int xrma_import_add(struct xrma_imports *imports, const struct xrma_wire_lease *
 		.generation = le64_to_cpu(wire->generation),
 		.iova = le64_to_cpu(wire->iova),
 		.id = le32_to_cpu(wire->id),
+		.context = le32_to_cpu(wire->context),
 		.rkey = le32_to_cpu(wire->rkey),
 		.rights = wire->rights,
+		.offered = offered,
 	};
+	imports->nr_offered += offered;
 	xrma_object_add(leases_held, 1);
 
 	xrma_imports_displace(imports, name->id, start, end);
@@ -144,6 +154,41 @@ int xrma_import_add(struct xrma_imports *imports, const struct xrma_wire_lease *
 	WRITE_ONCE(imports->nr_indexed, imports->nr_indexed + 1);
 	WRITE_ONCE(imports->page_shift, wire->page_shift);
 	return 0;
+}
+
+/* Records the leases that the process @space has sent with a long message, unasked. */
+int xrma_imports_take_offer(struct xrma_imports *imports, const struct xrma_wire_part *parts,
+			    size_t nr_parts, const struct xrma_wire_lease *leases, size_t nr,
+			    u64 space)
+{
+	struct xrma_name name;
+	int err = 0;
+	size_t i;
+
+	spin_lock(&imports->lock);
+	if (imports->nr_offered + nr > XRMA_WIRE_OFFERED)
+		err = -EPROTO;
+	for (i = 0; i < nr && !err; i++) {
+		if (leases[i].want >= nr_parts || leases[i].rights != XRMA_WIRE_MAY_READ) {
+			err = -EPROTO;
+			break;
+		}
+		xrma_name_from_wire(&name, &parts[leases[i].want].name);
+		err = xrma_import_add(imports, &leases[i], &name, space, true);
+	}
+	spin_unlock(&imports->lock);
+	return err;
+}
+
+/* Has the leases on a region returned. The caller has the channel send afterwards. */
+void xrma_imports_give_up(struct xrma_imports *imports, u64 region)
+{
+	struct xrma_import *import;
+
+	spin_lock(&imports->lock);
+	while ((import = xrma_import_of(xrma_span_from(&imports->index, region, 0))))
+		xrma_import_unindex(imports, import);
+	spin_unlock(&imports->lock);
 }
 
 /* The owner recalls leases. One that is not in the index is on its way back already. */

@@ -16,8 +16,10 @@
  * @generation: tells it from other leases that have had its id
  * @iova: the address of its first byte in the owner's MR
  * @id: the owner's name for it
+ * @context: the owner's context, if the region has a short key
  * @rkey: the key of the owner's MR
  * @rights: the XRMA_WIRE_MAY_* rights that it gives
+ * @offered: it has come with an offer
  * @resolved_ahead: what follows it has been asked for early
  */
 struct xrma_import {
@@ -30,8 +32,10 @@ struct xrma_import {
 	u64 generation;
 	u64 iova;
 	u32 id;
+	u32 context;
 	u32 rkey;
 	u32 rights;
+	bool offered;
 	bool resolved_ahead;
 };
 
@@ -44,6 +48,7 @@ struct xrma_import {
  * @indexed: the same leases, oldest first
  * @nr_indexed: how many those are
  * @to_return: the leases that nobody uses any more, until the owner is told
+ * @nr_offered: the leases that have come with offers, and have not been returned
  * @resolves: the resolves that are outstanding
  * @page_shift: the page size of the MR that was last leased, for the user's information
  */
@@ -55,6 +60,7 @@ struct xrma_imports {
 	struct list_head indexed;
 	unsigned long nr_indexed;
 	struct list_head to_return;
+	unsigned int nr_offered;
 	struct list_head resolves;
 	u8 page_shift;
 };
@@ -62,6 +68,10 @@ struct xrma_imports {
 void xrma_imports_init(struct xrma_imports *imports, struct xrma_channel *channel);
 void xrma_imports_recall(struct xrma_imports *imports, const struct xrma_wire_recall *recalls,
 			 size_t nr);
+int xrma_imports_take_offer(struct xrma_imports *imports, const struct xrma_wire_part *parts,
+			    size_t nr_parts, const struct xrma_wire_lease *leases, size_t nr,
+			    u64 space);
+void xrma_imports_give_up(struct xrma_imports *imports, u64 region);
 size_t xrma_imports_fill_return(struct xrma_imports *imports, struct xrma_wire_recall *returns);
 void xrma_imports_abort(struct xrma_imports *imports);
 
@@ -72,7 +82,7 @@ void xrma_import_put(struct xrma_import *import);
 struct xrma_import *xrma_import_find(struct xrma_imports *imports, struct xrma_op *op,
 				     const struct xrma_name *name, u64 offset);
 int xrma_import_add(struct xrma_imports *imports, const struct xrma_wire_lease *wire,
-		    const struct xrma_name *name, u64 space);
+		    const struct xrma_name *name, u64 space, bool offered);
 
 static inline bool xrma_imports_owe_return(const struct xrma_imports *imports)
 {

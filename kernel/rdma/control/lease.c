@@ -177,11 +177,11 @@ static void xrma_lease_add_reg(struct xrma_lease *lease)
 }
 
 /*
- * Writes the leases on @granting into @grant, and registers their MRs ahead of it on the send
- * queue. A lease that was invalidated while the reply waited has left the list.
+ * Writes the leases on @granting to @wire, registers their MRs ahead of that on the send queue, and
+ * returns how many they are. One that was invalidated while the message waited has left the list.
  */
-size_t xrma_leases_fill_grant(struct xrma_leases *leases, struct list_head *granting,
-			      struct xrma_wire_grant *grant)
+size_t xrma_leases_grant(struct xrma_leases *leases, struct list_head *granting,
+			 struct xrma_wire_lease *wire)
 {
 	struct xrma_lease *lease;
 	size_t nr = 0;
@@ -189,14 +189,13 @@ size_t xrma_leases_fill_grant(struct xrma_leases *leases, struct list_head *gran
 	spin_lock(&leases->lock);
 	while ((lease = xrma_lease_first(granting))) {
 		xrma_lease_add_reg(lease);
-		grant->leases[nr++] = lease->wire;
+		wire[nr++] = lease->wire;
 		xrma_lease_trace(grant, lease);
 		lease->state = XRMA_LEASE_HELD;
 		list_move_tail(&lease->list, &leases->held);
 	}
 	spin_unlock(&leases->lock);
-	grant->nr = cpu_to_le16(nr);
-	return struct_size(grant, leases, nr);
+	return nr;
 }
 
 /* Ends the leases of a grant that is not going to be sent. */

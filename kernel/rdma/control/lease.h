@@ -23,6 +23,7 @@ enum xrma_lease_state {
  * @leases: the link's leases
  * @mr: what gives the peer its access
  * @mr_valid: the registration of @mr has been posted, and no invalidation has completed
+ * @offered: it is made for an offer, and counts in the nr_offered of @leases
  * @list: links it into the list that its state calls for, under the lock of @leases
  * @state: changed under the lock of @leases
  * @recalled_at: when it was recalled, in jiffies
@@ -37,6 +38,7 @@ struct xrma_lease {
 	struct xrma_leases *leases;
 	struct ib_mr *mr;
 	bool mr_valid;
+	bool offered;
 	struct list_head list;
 	enum xrma_lease_state state;
 	unsigned long recalled_at;
@@ -49,6 +51,7 @@ struct xrma_lease {
  * @qp: the queue pair whose protection domain their MRs are in
  * @channel: where they are granted and recalled
  * @by_id: all of them, by the id that the peer knows
+ * @nr_offered: those that have been made for offers, and have not been released
  * @wait: woken when one ends, and when one is released
  * @recall_timer: fails the link if the oldest recall is not answered in time
  * @lock: protects the fields below
@@ -65,6 +68,7 @@ struct xrma_leases {
 	struct xrma_qp *qp;
 	struct xrma_channel *channel;
 	struct xarray by_id;
+	atomic_t nr_offered;
 	wait_queue_head_t wait;
 	struct delayed_work recall_timer;
 
@@ -85,8 +89,8 @@ void xrma_leases_abort(struct xrma_leases *leases);
 
 int xrma_leases_charge(struct xrma_leases *leases, bool wait);
 void xrma_lease_publish(struct xrma_lease *lease, unsigned long start, struct list_head *granting);
-size_t xrma_leases_fill_grant(struct xrma_leases *leases, struct list_head *granting,
-			      struct xrma_wire_grant *grant);
+size_t xrma_leases_grant(struct xrma_leases *leases, struct list_head *granting,
+			 struct xrma_wire_lease *wire);
 void xrma_leases_discard(struct xrma_leases *leases, struct list_head *granting);
 
 size_t xrma_leases_fill_recall(struct xrma_leases *leases, struct xrma_wire_recall *recalls);

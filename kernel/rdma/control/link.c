@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "rdma/control/dispatch.h"
+#include "rdma/control/envelope.h"
 #include "rdma/control/link.h"
 #include "rdma/control/pin.h"
 #include "rdma/control/plain.h"
@@ -144,15 +145,9 @@ static void xrma_link_stop(struct work_struct *work)
 	queue_work(xrma_wq, &link->teardown_work);
 }
 
-static void xrma_link_cancel_polling(struct xrma_link *link)
-{
-	cancel_work_sync(&link->recvq.work);
-	cancel_work_sync(&link->sendq.work);
-}
-
 static void xrma_link_destroy_qp(struct xrma_link *link)
 {
-	xrma_link_cancel_polling(link);
+	xrma_poller_cancel(&link->poller);
 	cancel_work_sync(&link->channel.work);
 	cancel_delayed_work_sync(&link->keepalive.work);
 
@@ -172,7 +167,7 @@ static void xrma_link_destroy_qp(struct xrma_link *link)
 		__module_get(THIS_MODULE);
 	}
 	/* The CQs could interrupt until now. */
-	xrma_link_cancel_polling(link);
+	xrma_poller_cancel(&link->poller);
 }
 
 static void xrma_link_teardown(struct work_struct *work)
@@ -182,6 +177,7 @@ static void xrma_link_teardown(struct work_struct *work)
 	xrma_link_destroy_qp(link);
 
 	/* The device now touches no memory for the link, so all that it held can go. */
+	xrma_envelope_abort(link);
 	xrma_sessions_notify(link);
 	xrma_requests_expire(link, NULL);
 	xrma_sendq_abort(&link->sendq);
@@ -201,12 +197,12 @@ static void xrma_link_teardown(struct work_struct *work)
 
 static void xrma_link_send_event(struct xrma_qp *qp)
 {
-	xrma_sendq_event(&container_of(qp, struct xrma_link, qp)->sendq);
+	xrma_poller_send_event(&container_of(qp, struct xrma_link, qp)->poller);
 }
 
 static void xrma_link_recv_event(struct xrma_qp *qp)
 {
-	xrma_recvq_event(&container_of(qp, struct xrma_link, qp)->recvq);
+	xrma_poller_recv_event(&container_of(qp, struct xrma_link, qp)->poller);
 }
 
 static void xrma_link_failed(struct xrma_qp *qp)
@@ -232,6 +228,7 @@ static void xrma_link_init_parts(struct xrma_link *link)
 		xrma_recvq_init(&link->recvq, &link->qp, &link->sendq, xrma_poll_wq, xrma_dispatch);
 		xrma_channel_init(&link->channel, &link->sendq, &xrma_dispatch_ops);
 	}
+	xrma_poller_init(&link->poller, &link->sendq, &link->recvq);
 	xrma_throttle_init(&link->throttle);
 	xrma_leases_init(&link->leases, &link->qp, &link->channel);
 	xrma_imports_init(&link->imports, &link->channel);

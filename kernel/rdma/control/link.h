@@ -13,6 +13,7 @@
 #include "rdma/control/oob.h"
 #include "rdma/control/request.h"
 #include "rdma/control/throttle.h"
+#include "rdma/hw/poller.h"
 
 /**
  * struct xrma_link - a queue pair between two hosts, and all that runs on it
@@ -29,7 +30,9 @@
  * @qp: the verbs objects, and the link's error
  * @sendq: what has been posted
  * @recvq: the receive buffers
+ * @poller: who polls those two
  * @channel: the control messages
+ * @partial: a message whose fragments are arriving, for whoever takes a message of @recvq
  * @throttle: the limit on slow calls
  * @leases: the leases that it has granted
  * @imports: the leases that it holds
@@ -70,7 +73,9 @@ struct xrma_link {
 	struct xrma_qp qp;
 	struct xrma_sendq sendq;
 	struct xrma_recvq recvq;
+	struct xrma_poller poller;
 	struct xrma_channel channel;
+	struct xrma_message *partial;
 	struct xrma_throttle throttle;
 	struct xrma_leases leases;
 	struct xrma_imports imports;

@@ -27,6 +27,7 @@ struct xrma_refusal {
  * @set: the rails that it has taken, which the operation holds; NULL if its endpoint has none
  * @rail: the endpoint, or the rail of it that the current piece takes
  * @call: carries the operation's message, fence or report
+ * @leases: the leases that are to go with its long message, under the lock of the link's leases
  * @refusal: what the owner, or this side, has last refused
  * @resolve_ahead_to: for a sequential transfer, the offset up to which leases are asked for early
  * @expected: what a compare-and-swap loop last found in its 64-bit word
@@ -41,6 +42,7 @@ struct xrma_link_op {
 	struct xrma_railset *set;
 	struct xrma_ep *rail;
 	struct xrma_call call;
+	struct list_head leases;
 	struct xrma_refusal refusal;
 	u64 resolve_ahead_to;
 	u64 expected;

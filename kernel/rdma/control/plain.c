@@ -11,7 +11,9 @@
 /* The buffer stays off the queue until the message has been read, which is the flow control. */
 int xrma_plain_receive(struct xrma_recvq *recvq, unsigned int index, const void *data, size_t len)
 {
-	struct xrma_envelope envelope = { .kind = XRMA_MESSAGE_EAGER, .value = len, .data = data };
+	struct xrma_envelope envelope = {
+		.kind = XRMA_MESSAGE_EAGER, .size = len, .value = len, .bytes = data,
+	};
 	struct xrma_link *link = container_of(recvq, struct xrma_link, recvq);
 	struct xrma_ep *ep = xrma_session_find(link, XRMA_PLAIN_SESSION_ID);
 	int err;
@@ -27,7 +29,7 @@ int xrma_plain_receive(struct xrma_recvq *recvq, unsigned int index, const void 
 static int xrma_plain_repost(struct xrma_ep *ep)
 {
 	struct xrma_link *link = xrma_ep_link(ep);
-	u32 credits = xrma_match_take_credits(ep, XRMA_MATCH_MESSAGES);
+	u32 credits = xrma_message_take_credits(ep, XRMA_MATCH_MESSAGES);
 	int err;
 
 	down_read(&link->qp.lock);

@@ -15,7 +15,7 @@
 
 #include "base/compat.h"
 #include "core/address.h"
-#include "core/match.h"
+#include "core/message.h"
 #include "core/send.h"
 #include "rdma/control/permit.h"
 #include "rdma/control/session.h"
@@ -616,7 +616,7 @@ static void xrma_rails_maintain(struct xrma_ep *head)
 		xrma_rails_replace(head);
 	}
 	set_active_memcg(old);
-	if (xrma_match_owes_credits(head) && xrma_rails_lead(head) != head)
+	if (xrma_message_owes_credits(head) && xrma_rails_lead(head) != head)
 		xrma_ep_kick(xrma_rails_lead(head));
 }
 

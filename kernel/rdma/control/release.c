@@ -148,6 +148,8 @@ static int xrma_lease_release(struct xrma_lease *lease)
 	err = xrma_lease_deregister(lease);
 	if (err)
 		return err;
+	if (lease->offered)
+		atomic_dec(&lease->leases->nr_offered);
 	if (xrma_lease_allows_atomics(lease))
 		xrma_atomics_leave(space, &lease->atomics);
 	xrma_region_end_grant(region);

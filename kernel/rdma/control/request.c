@@ -12,7 +12,7 @@
 #include "mm/pagein.h"
 #include "rdma/control/codec.h"
 #include "rdma/control/grant.h"
-#include "rdma/control/link.h"
+#include "rdma/control/session.h"
 
 void xrma_requests_init(struct xrma_requests *requests)
 {
@@ -25,8 +25,13 @@ static size_t xrma_request_fill_reply(struct xrma_reply_body *reply, void *body)
 	struct xrma_request *request = container_of(reply, struct xrma_request, reply);
 
 	if (request->type == XRMA_WIRE_RESOLVE) {
-		memcpy(body, request->body, sizeof(struct xrma_wire_grant));
-		return xrma_leases_fill_grant(&request->link->leases, &request->leases, body);
+		struct xrma_wire_grant *grant = body;
+		size_t nr;
+
+		memcpy(grant, request->body, sizeof(*grant));
+		nr = xrma_leases_grant(&request->link->leases, &request->leases, grant->leases);
+		grant->nr = cpu_to_le16(nr);
+		return struct_size(grant, leases, nr);
 	}
 	memcpy(body, request->body, request->len);
 	return request->len;
@@ -75,7 +80,7 @@ struct xrma_region *xrma_request_region(struct xrma_request *request,
 	int err = -EXDEV;
 
 	xrma_name_from_wire(&name, wire);
-	region = xrma_region_find(&name);
+	region = xrma_region_find_for(&name, xrma_ep_admitted_to(xrma_rail_head(request->ep)));
 	if (IS_ERR(region))
 		return region;
 	if (region->space == request->ep->ctx->space)

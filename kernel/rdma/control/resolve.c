@@ -80,9 +80,11 @@ static int xrma_resolve_take_grant(struct xrma_resolve *resolve,
 		if (lease->want >= resolve->nr || resolve->rights & ~lease->rights)
 			return -EPROTO;
 		err = xrma_import_add(imports, lease, &resolve->ranges[lease->want].name,
-				      resolve->ep->peer_space);
+				      resolve->ep->peer_space, false);
 		if (err)
 			return err;
+		if (xrma_name_is_short(&resolve->ranges[lease->want].name))
+			xrma_session(resolve->ep)->peer_context = le32_to_cpu(lease->context);
 	}
 	if (!nr && grant->cause) {
 		refusal->cause = grant->cause | XRMA_CAUSE_REMOTE;

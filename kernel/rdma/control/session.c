@@ -3,7 +3,7 @@
  * Sessions: endpoints on links. Each has one call of its own outstanding at a time, and its
  * worker decides what that is. handshake.c has the calls that make a connection.
  */
-#include "core/match.h"
+#include "core/message.h"
 #include "rdma/control/handshake.h"
 #include "rdma/control/session.h"
 
@@ -64,7 +64,7 @@ int xrma_session_attach(struct xrma_ep *ep, struct xrma_link *link)
 	spin_lock(&link->lock);
 	WRITE_ONCE(link->nr_sessions, link->nr_sessions + 1);
 	xrma_sendq_set_shared(&link->sendq, link->nr_sessions > 1);
-	link->used = true;
+	WRITE_ONCE(link->used, true);
 	spin_unlock(&link->lock);
 
 	/* The link may have come up or failed before it could find the endpoint. */
@@ -121,6 +121,7 @@ static size_t xrma_session_fill(struct xrma_call *call, void *body)
 	struct xrma_ep *ep = xrma_ep_of_call(call);
 	const u32 *credits = xrma_session(ep)->credits_in_call;
 	struct xrma_wire_window *window = body;
+	struct xrma_wire_slots *slots = body;
 
 	switch (call->type) {
 	case XRMA_WIRE_CONNECT:
@@ -133,6 +134,9 @@ static size_t xrma_session_fill(struct xrma_call *call, void *body)
 			.notifications = cpu_to_le32(credits[XRMA_MATCH_NOTIFICATIONS]),
 		};
 		return sizeof(*window);
+	case XRMA_WIRE_SLOTS:
+		*slots = (struct xrma_wire_slots) { .slots = cpu_to_le32(xrma_slots_take(ep)) };
+		return sizeof(*slots);
 	default:
 		return 0;
 	}
@@ -213,10 +217,12 @@ static void xrma_session_return_credits(struct xrma_ep *ep)
 	u32 *credits = xrma_session(ep)->credits_in_call;
 	int window;
 
-	if (xrma_match_owes_credits(head)) {
+	if (xrma_message_owes_credits(head)) {
 		for (window = 0; window < XRMA_MATCH_CLASSES; window++)
-			credits[window] = xrma_match_take_credits(head, window);
+			credits[window] = xrma_message_take_credits(head, window);
 		xrma_session_call(ep, XRMA_WIRE_WINDOW);
+	} else if (xrma_slots_are_due(&ep->slots)) {
+		xrma_session_call(ep, XRMA_WIRE_SLOTS);
 	}
 }
 

@@ -37,6 +37,8 @@ struct xrma_stream {
  * @id: its id on this side of the link, or 0 once it has left
  * @peer_id: its id on the other side, or 0 while that is unknown
  * @peer_window: the messages that the peer lets wait unread
+ * @peer_context: the peer's context, once that has granted a lease on a short key to this
+ *	endpoint; under the lock of the link's imports
  * @slow_calls: those that it has outstanding, under the lock of the link's throttle
  * @flow: its place in the link's send queue
  * @stream: where its transfers have got to
@@ -63,6 +65,7 @@ struct xrma_session {
 	u32 id;
 	u32 peer_id;
 	u32 peer_window;
+	u32 peer_context;
 	unsigned int slow_calls;
 	struct xrma_flow flow;
 	struct xrma_stream stream;

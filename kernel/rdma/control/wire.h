@@ -15,12 +15,17 @@
 #define XRMA_WIRE_WANTS		32	/* in a resolve */
 #define XRMA_WIRE_LEASES	16	/* in a grant */
 #define XRMA_WIRE_RECALLS	120	/* in a recall or a return */
+#define XRMA_WIRE_PARTS		16	/* in an offer */
+#define XRMA_WIRE_OFFERED	1024	/* leases from offers that have not been returned */
+#define XRMA_WIRE_MAX_EAGER	16384	/* in a post and its fragments */
 
 /* Bits of a hello's features. A link has those that both sides have set. */
 #define XRMA_WIRE_FEATURE_CPU_ATOMICS	(1ULL << 0)  /* all atomics are sent as ATOMIC calls */
 #define XRMA_WIRE_FEATURE_NOTIFY_WINDOW	(1ULL << 1)  /* notifications have their own window */
 #define XRMA_WIRE_FEATURE_WITHDRAW	(1ULL << 2)  /* a sender can take an offer back */
 #define XRMA_WIRE_FEATURE_PATHS		(1ULL << 3)  /* MTUs are agreed, and rails replaced */
+#define XRMA_WIRE_FEATURE_ENVELOPES	(1ULL << 4)  /* DELIVER, and the types from POST on */
+#define XRMA_WIRE_FEATURE_SHORT_KEYS	(1ULL << 5)  /* a name may have no secret */
 
 /* A CM request has this as its private data. */
 struct xrma_wire_hello {
@@ -53,6 +58,10 @@ enum xrma_wire_type {
 	XRMA_WIRE_RECALL,
 	XRMA_WIRE_RETURN,
 	XRMA_WIRE_REPLY,
+	XRMA_WIRE_POST,
+	XRMA_WIRE_FRAGMENT,
+	XRMA_WIRE_FETCHED,
+	XRMA_WIRE_SLOTS,
 	/* Calls. One of an unknown type is answered with XRMA_WIRE_UNSUPPORTED. */
 	XRMA_WIRE_PING = 16,
 	XRMA_WIRE_CONNECT,
@@ -66,6 +75,7 @@ enum xrma_wire_type {
 	XRMA_WIRE_WRITE,
 	XRMA_WIRE_ATOMIC,
 	XRMA_WIRE_RAIL,
+	XRMA_WIRE_DELIVER,
 };
 
 enum xrma_wire_status {
@@ -213,7 +223,8 @@ struct xrma_wire_lease {
 	__u8 want;		/* whose region it is in */
 	__u8 rights;
 	__u8 page_shift;
-	__u8 reserved[5];
+	__u8 reserved;
+	__le32 context;		/* the owner's, with XRMA_WIRE_FEATURE_SHORT_KEYS */
 };
 
 /* With no lease and a cause, the first @refused bytes wanted must be emulated. */
@@ -231,6 +242,40 @@ struct xrma_wire_recall {
 	__le64 offset;
 	__le64 generation;
 	__le32 id;
+	__le32 reserved;
+};
+
+#define XRMA_WIRE_ENVELOPE_ZCOPY	1
+#define XRMA_WIRE_ENVELOPE_TAGGED	2
+#define XRMA_WIRE_ENVELOPE_DATA		4
+
+/* This is the body of a POST or a DELIVER. */
+struct xrma_wire_envelope {
+	__u8 kind;		/* XRMA_WIRE_EAGER or XRMA_WIRE_OFFER */
+	__u8 flags;
+	__u8 nr_parts;
+	__u8 nr_leases;
+	__le32 slots;		/* that its sender gives */
+	__le64 length;
+	__le64 tag;
+	__le64 data;
+	__u8 bytes[];		/* eager bytes; or an offer's parts, and then its leases */
+};
+
+struct xrma_wire_part {
+	struct xrma_wire_name name;
+	__le64 length;
+};
+
+struct xrma_wire_fetched {
+	struct xrma_wire_taken taken;
+	__le32 slots;
+	__le32 reserved;
+	struct xrma_wire_recall returns[];
+};
+
+struct xrma_wire_slots {
+	__le32 slots;
 	__le32 reserved;
 };
 

@@ -3,10 +3,12 @@
 #include <linux/slab.h>
 
 #include "core/match.h"
+#include "core/receive.h"
 #include "core/send.h"
 #include "rdma/control/codec.h"
 #include "rdma/control/link_op.h"
 #include "rdma/control/session.h"
+#include "rdma/data/envelope.h"
 #include "rdma/data/message.h"
 
 static_assert(XRMA_WIRE_EAGER == (int)XRMA_MESSAGE_EAGER &&
@@ -16,7 +18,10 @@ static_assert(XRMA_WIRE_EAGER == (int)XRMA_MESSAGE_EAGER &&
 /* Returns the rail that now carries whatever is not striped. @op keeps it alive. */
 static struct xrma_ep *xrma_op_lead(struct xrma_op *op)
 {
-	return xrma_op_rail(op, __ffs(xrma_op_take_rails(op)));
+	unsigned int lead = __ffs(xrma_op_take_rails(op));
+
+	/* Slots, and the leases that go with a message, belong to the endpoint's own link. */
+	return op->ep->has_slots ? op->ep : xrma_op_rail(op, lead);
 }
 
 /* Makes the operation's call on @rail. @call has its type and its functions. */
@@ -31,11 +36,11 @@ static void xrma_op_call(struct xrma_op *op, struct xrma_ep *rail, const struct 
 	xrma_channel_call(&xrma_ep_link(rail)->channel, &lop->call);
 }
 
+/* Writes a notification, or a message for a peer without envelopes, which has one part at most. */
 static size_t xrma_message_fill(struct xrma_call *call, void *body)
 {
 	struct xrma_wire_message *wire = body;
 	struct xrma_envelope envelope;
-	size_t len;
 
 	xrma_send_envelope(xrma_op_of_call(call), &envelope);
 	*wire = (struct xrma_wire_message) {
@@ -43,11 +48,13 @@ static size_t xrma_message_fill(struct xrma_call *call, void *body)
 		.zcopy = envelope.strict_zcopy,
 		.value = cpu_to_le64(envelope.value),
 	};
-	xrma_name_to_wire(&wire->name, &envelope.name);
-	len = envelope.kind == XRMA_MESSAGE_EAGER ? envelope.value : 0;
-	if (len)
-		memcpy(wire->data, envelope.data, len);
-	return sizeof(*wire) + len;
+	if (envelope.kind == XRMA_MESSAGE_RENDEZVOUS) {
+		wire->name = ((const struct xrma_wire_part *)envelope.bytes)->name;
+		return sizeof(*wire);
+	}
+	if (envelope.size)
+		memcpy(wire->data, envelope.bytes, envelope.size);
+	return sizeof(*wire) + envelope.size;
 }
 
 static void xrma_message_done(struct xrma_call *call, int status, const void *body, size_t len)
@@ -60,11 +67,18 @@ static void xrma_message_done(struct xrma_call *call, int status, const void *bo
 
 void xrma_link_send(struct xrma_op *op)
 {
-	xrma_op_call(op, xrma_op_lead(op), &(struct xrma_call) {
+	struct xrma_call call = {
 		.type = XRMA_WIRE_MESSAGE,
+		.grants = op->rendezvous.leased,
 		.fill = xrma_message_fill,
 		.done = xrma_message_done,
-	});
+	};
+
+	if (op->opcode == XRMA_OP_SEND && op->ep->takes_tags) {
+		call.type = xrma_send_takes_slot(op) ? XRMA_WIRE_POST : XRMA_WIRE_DELIVER;
+		call.fill = xrma_envelope_fill;
+	}
+	xrma_op_call(op, xrma_op_lead(op), &call);
 }
 
 /* A plain peer gets the bytes of a message alone. */
@@ -111,17 +125,11 @@ void xrma_link_fence(struct xrma_op *op)
 
 static size_t xrma_taken_fill(struct xrma_call *call, void *body)
 {
-	struct xrma_wire_taken *wire = body;
 	struct xrma_fetch_report report;
 
-	xrma_match_fetch_report(xrma_op_of_call(call), &report);
-	*wire = (struct xrma_wire_taken) {
-		.id = cpu_to_le64(report.region),
-		.status = xrma_status_to_wire(report.status),
-		.paths = report.paths,
-		.cause = report.cause,
-	};
-	return sizeof(*wire);
+	xrma_receive_fetch_report(xrma_op_of_call(call), &report);
+	xrma_report_to_wire(body, &report);
+	return sizeof(struct xrma_wire_taken);
 }
 
 static void xrma_taken_done(struct xrma_call *call, int status, const void *body, size_t len)
@@ -137,11 +145,17 @@ static void xrma_taken_done(struct xrma_call *call, int status, const void *body
 
 void xrma_link_finish_rendezvous(struct xrma_op *op)
 {
-	xrma_op_call(op, xrma_op_lead(op), &(struct xrma_call) {
+	struct xrma_call call = {
 		.type = XRMA_WIRE_TAKEN,
 		.fill = xrma_taken_fill,
 		.done = xrma_taken_done,
-	});
+	};
+
+	if (op->ep->has_slots) {
+		call.type = XRMA_WIRE_FETCHED;
+		call.fill = xrma_envelope_fill_fetched;
+	}
+	xrma_op_call(op, xrma_op_lead(op), &call);
 }
 
 /**
@@ -171,6 +185,8 @@ static void xrma_withdrawal_done(struct xrma_call *call, int status, const void 
 {
 	struct xrma_withdrawal *withdrawal = container_of(call, struct xrma_withdrawal, call);
 
+	if (!status)
+		xrma_send_withdrawn(xrma_rail_head(withdrawal->ep), withdrawal->region);
 	xrma_ep_put(withdrawal->ep);
 	kfree(withdrawal);
 }
@@ -184,7 +200,7 @@ void xrma_link_withdraw(struct xrma_ep *ep, u64 region)
 
 	if (READ_ONCE(ep->error))
 		return;
-	withdrawal = kmalloc(sizeof(*withdrawal), GFP_KERNEL_ACCOUNT);
+	withdrawal = kmalloc(sizeof(*withdrawal), GFP_ATOMIC | __GFP_NOWARN);
 	if (!withdrawal)
 		return;
 	set = xrma_railset_get(ep);
@@ -206,14 +222,14 @@ static int xrma_receive_withdrawal(struct xrma_ep *ep, const struct xrma_wire_me
 {
 	if (len != sizeof(*wire) || !xrma_link_has(xrma_ep_link(ep), XRMA_WIRE_FEATURE_WITHDRAW))
 		return -EPROTO;
-	xrma_match_withdraw(ep, le64_to_cpu(wire->name.id));
-	return 0;
+	return xrma_match_withdraw(ep, le64_to_cpu(wire->name.id));
 }
 
 static int xrma_receive_message(struct xrma_ep *ep, const struct xrma_wire_message *wire,
 				size_t len)
 {
 	struct xrma_envelope envelope;
+	struct xrma_wire_part part;
 
 	if (len < sizeof(*wire) || wire->kind > XRMA_WIRE_WITHDRAW)
 		return -EPROTO;
@@ -222,15 +238,20 @@ static int xrma_receive_message(struct xrma_ep *ep, const struct xrma_wire_messa
 	envelope = (struct xrma_envelope) {
 		.kind = wire->kind,
 		.strict_zcopy = wire->zcopy,
+		.size = len - sizeof(*wire),
 		.value = le64_to_cpu(wire->value),
-		.data = wire->data,
+		.bytes = wire->data,
 	};
+	if (envelope.size != (envelope.kind == XRMA_MESSAGE_EAGER ? envelope.value : 0))
+		return -EPROTO;
 	if (envelope.kind == XRMA_MESSAGE_NOTIFY &&
 	    xrma_link_has(xrma_ep_link(ep), XRMA_WIRE_FEATURE_NOTIFY_WINDOW))
 		envelope.window = XRMA_MATCH_NOTIFICATIONS;
-	xrma_name_from_wire(&envelope.name, &wire->name);
-	if (len - sizeof(*wire) != (envelope.kind == XRMA_MESSAGE_EAGER ? envelope.value : 0))
-		return -EPROTO;
+	if (envelope.kind == XRMA_MESSAGE_RENDEZVOUS) {
+		part = (struct xrma_wire_part) { wire->name, wire->value };
+		envelope.bytes = &part;
+		envelope.size = sizeof(part);
+	}
 	return xrma_match_deliver(ep, &envelope, GFP_ATOMIC);
 }
 
@@ -250,12 +271,7 @@ static int xrma_receive_taken(struct xrma_ep *ep, const struct xrma_wire_taken *
 
 	if (len != sizeof(*wire))
 		return -EPROTO;
-	report = (struct xrma_fetch_report) {
-		.region = le64_to_cpu(wire->id),
-		.status = xrma_status_from_wire(wire->status),
-		.paths = wire->paths & (XRMA_PATH_ZCOPY | XRMA_PATH_EMULATED),
-		.cause = wire->cause,
-	};
+	xrma_report_from_wire(&report, wire);
 	xrma_send_fetched(ep, &report);
 	return 0;
 }

@@ -66,6 +66,7 @@ static void xrma_device_set_limits(struct xrma_device *device)
 	const struct ib_device_attr *attrs = &ib->attrs;
 
 	device->quirks = xrma_quirks_of(ib);
+	device->is_software = ib_uses_virt_dma(ib);
 	device->max_segment = xrma_dma_max_segment(ib);
 	device->page_sizes = attrs->page_size_cap;
 	if (device->quirks.small_pages)

@@ -19,6 +19,7 @@
  * @slot: its number among the devices that exist
  * @bit: stands for it in a set of devices; from the 64th on, devices share the last bit
  * @quirks: what its driver cannot do
+ * @is_software: it runs on this host's CPUs
  * @zero_copy: it reaches a process's pages themselves, with no bounce buffer or cache between
  * @max_segment: the longest segment that it takes in a scatterlist
  * @page_sizes: a bit for each page size that an MR can have
@@ -42,6 +43,7 @@ struct xrma_device {
 	int slot;
 	u64 bit;
 	struct xrma_quirks quirks;
+	bool is_software;
 	bool zero_copy;
 	unsigned int max_segment;
 	u64 page_sizes;

@@ -4,7 +4,7 @@
 #include "rdma/hw/recvq.h"
 #include "rdma/hw/sendq.h"
 
-/* The worker reads this many messages before it lets other work run. */
+/* Whoever polls reads this many messages before it lets other work run. */
 #define XRMA_RECV_BUDGET 64
 
 int xrma_recvq_post(struct xrma_recvq *recvq, unsigned int index)
@@ -30,6 +30,7 @@ int xrma_recvq_start(struct xrma_recvq *recvq)
 	unsigned int i;
 	int err;
 
+	WRITE_ONCE(recvq->armed, true);
 	err = xrma_verb(ib_req_notify_cq(recvq->qp->recv_cq, IB_CQ_NEXT_COMP));
 	for (i = 0; i < recvq->buffers.nr && err >= 0; i++)
 		err = xrma_recvq_post(recvq, i);
@@ -69,42 +70,103 @@ static void xrma_recvq_complete(struct xrma_recvq *recvq, const struct ib_wc *wc
 		xrma_recvq_fail(recvq, err, "a message from the peer could not be taken", NULL);
 }
 
-/* Returns whether the budget has run out before the CQ was empty. */
-static bool xrma_recvq_poll(struct xrma_recvq *recvq)
+/*
+ * Takes the messages in the CQ, unless another thread is doing so, and returns whether there were
+ * any. The lock is dropped for each. A thread can thus be preempted with a message in hand, but
+ * not while it only looks for one.
+ */
+static bool __xrma_recvq_poll(struct xrma_recvq *recvq)
 {
 	struct ib_wc wc;
-	int i;
+	int nr;
 
-	for (i = 0; i < XRMA_RECV_BUDGET; i++) {
-		if (recvq->broken || ib_poll_cq(recvq->qp->recv_cq, 1, &wc) <= 0)
-			return false;
+	lockdep_assert_held(&recvq->lock);
+	if (recvq->busy)
+		return false;
+	for (nr = 0; !recvq->stopped && !recvq->broken; nr++) {
+		if (nr == XRMA_RECV_BUDGET) {
+			queue_work(recvq->wq, &recvq->work);
+			break;
+		}
+		if (ib_poll_cq(recvq->qp->recv_cq, 1, &wc) <= 0)
+			break;
+		recvq->busy = true;
+		spin_unlock(&recvq->lock);
 		xrma_recvq_complete(recvq, &wc);
+		spin_lock(&recvq->lock);
+		recvq->busy = false;
 	}
-	return true;
+	if (recvq->stopped)
+		wake_up(&recvq->qp->wait);
+	return nr;
 }
 
-/* Reads what is left in the CQ, after the worker has been stopped. */
-void xrma_recvq_drain(struct xrma_recvq *recvq)
+bool xrma_recvq_poll(struct xrma_recvq *recvq)
 {
-	while (xrma_recvq_poll(recvq))
-		cond_resched();
+	bool any;
+
+	spin_lock(&recvq->lock);
+	any = __xrma_recvq_poll(recvq);
+	spin_unlock(&recvq->lock);
+	return any;
+}
+
+/* Makes sure that each message is taken by whoever polls now, or raises an interrupt. */
+void xrma_recvq_arm(struct xrma_recvq *recvq)
+{
+	if (READ_ONCE(recvq->armed))
+		return;
+	spin_lock(&recvq->lock);
+	if (!recvq->stopped) {
+		/* siw's report of missed events can overlook one, whereas its poll takes a lock. */
+		WRITE_ONCE(recvq->armed, true);
+		ib_req_notify_cq(recvq->qp->recv_cq, IB_CQ_NEXT_COMP);
+		__xrma_recvq_poll(recvq);
+	}
+	spin_unlock(&recvq->lock);
 }
 
 static void xrma_recvq_work(struct work_struct *work)
 {
 	struct xrma_recvq *recvq = container_of(work, struct xrma_recvq, work);
-	bool more;
 
-	if (READ_ONCE(recvq->stopped))
-		return;
-	more = xrma_recvq_poll(recvq);
-	if (!more && !recvq->broken) {
-		/* siw's report of missed events can overlook one, whereas its poll takes a lock. */
-		ib_req_notify_cq(recvq->qp->recv_cq, IB_CQ_NEXT_COMP);
-		more = xrma_recvq_poll(recvq);
+	xrma_recvq_poll(recvq);
+	xrma_recvq_arm(recvq);
+}
+
+/* The teardown has begun. */
+void xrma_recvq_stop(struct xrma_recvq *recvq)
+{
+	spin_lock(&recvq->lock);
+	recvq->stopped = true;
+	spin_unlock(&recvq->lock);
+}
+
+static bool xrma_recvq_is_idle(struct xrma_recvq *recvq)
+{
+	bool idle;
+
+	spin_lock(&recvq->lock);
+	idle = !recvq->busy;
+	spin_unlock(&recvq->lock);
+	return idle;
+}
+
+/* Waits for the message that was being taken when the queue was stopped. */
+void xrma_recvq_wait_idle(struct xrma_recvq *recvq)
+{
+	wait_event(recvq->qp->wait, xrma_recvq_is_idle(recvq));
+}
+
+/* Reads what is left in the CQ, once the queue is stopped and idle. */
+void xrma_recvq_drain(struct xrma_recvq *recvq)
+{
+	struct ib_wc wc;
+
+	while (!recvq->broken && ib_poll_cq(recvq->qp->recv_cq, 1, &wc) > 0) {
+		xrma_recvq_complete(recvq, &wc);
+		cond_resched();
 	}
-	if (more)
-		queue_work(recvq->wq, work);
 }
 
 void xrma_recvq_init(struct xrma_recvq *recvq, struct xrma_qp *qp, struct xrma_sendq *sendq,
@@ -115,5 +177,6 @@ void xrma_recvq_init(struct xrma_recvq *recvq, struct xrma_qp *qp, struct xrma_s
 	recvq->receive = receive;
 	recvq->wq = wq;
 	recvq->last_received = jiffies;
+	spin_lock_init(&recvq->lock);
 	INIT_WORK(&recvq->work, xrma_recvq_work);
 }

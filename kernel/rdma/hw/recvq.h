@@ -19,10 +19,13 @@ typedef int (*xrma_recv_fn)(struct xrma_recvq *recvq, unsigned int index, const 
  * @buffers: the receive buffers
  * @next: the buffer that xrma_recvq_post_next() posts
  * @wq: where @work runs
- * @work: polls the CQ. It is the only poller until the teardown, so there is no lock.
+ * @work: polls the CQ after an interrupt
+ * @armed: the CQ will interrupt; set under @lock, and cleared by the interrupt
+ * @lock: is held to poll or arm the CQ, and protects @busy and @stopped
+ * @busy: a thread is taking a message. It alone may set the next two, and it polls again.
  * @last_received: when the last message came, in jiffies
  * @broken: a receive has failed, so nothing behind it is read
- * @stopped: the teardown has begun, and @work does nothing
+ * @stopped: the teardown has begun, and nobody else polls
  */
 struct xrma_recvq {
 	struct xrma_qp *qp;
@@ -32,6 +35,9 @@ struct xrma_recvq {
 	unsigned int next;
 	struct workqueue_struct *wq;
 	struct work_struct work;
+	bool armed;
+	spinlock_t lock;
+	bool busy;
 	unsigned long last_received;
 	bool broken;
 	bool stopped;
@@ -42,16 +48,10 @@ void xrma_recvq_init(struct xrma_recvq *recvq, struct xrma_qp *qp, struct xrma_s
 int xrma_recvq_post(struct xrma_recvq *recvq, unsigned int index);
 int xrma_recvq_post_next(struct xrma_recvq *recvq);
 int xrma_recvq_start(struct xrma_recvq *recvq);
+bool xrma_recvq_poll(struct xrma_recvq *recvq);
+void xrma_recvq_arm(struct xrma_recvq *recvq);
+void xrma_recvq_stop(struct xrma_recvq *recvq);
+void xrma_recvq_wait_idle(struct xrma_recvq *recvq);
 void xrma_recvq_drain(struct xrma_recvq *recvq);
-
-static inline void xrma_recvq_event(struct xrma_recvq *recvq)
-{
-	queue_work(recvq->wq, &recvq->work);
-}
-
-static inline void xrma_recvq_stop(struct xrma_recvq *recvq)
-{
-	WRITE_ONCE(recvq->stopped, true);
-}
 
 #endif /* XRMA_RECVQ_H */

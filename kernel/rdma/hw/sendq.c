@@ -259,13 +259,6 @@ static void xrma_sendq_work(struct work_struct *work)
 	spin_unlock(&sendq->lock);
 }
 
-/* The CQ has interrupted, and is no longer armed. */
-void xrma_sendq_event(struct xrma_sendq *sendq)
-{
-	WRITE_ONCE(sendq->armed, false);
-	queue_work(xrma_poll_wq, &sendq->work);
-}
-
 void xrma_sendq_init(struct xrma_sendq *sendq, struct xrma_qp *qp)
 {
 	sendq->qp = qp;

@@ -137,7 +137,6 @@ bool xrma_sendq_keepalive(struct xrma_sendq *sendq);
 
 void xrma_sendq_commit(struct xrma_sendq *sendq, bool arm);
 bool xrma_sendq_poll(struct xrma_sendq *sendq);
-void xrma_sendq_event(struct xrma_sendq *sendq);
 
 /* Returns how many of the queue pair's work requests data cannot have. */
 static inline int xrma_sendq_reserved_wrs(const struct xrma_qp *qp)
