@@ -539,6 +539,56 @@ TEST_F(peer, keeps_messages_and_notifications_in_order)
 	}
 }
 
+/* The release's headers have no names for these. */
+#define F_TAGGED	(1U << 6)
+#define F_DATA		(1U << 7)
+#define F_NO_ACK	(1U << 8)
+#define F_MATCHED	(1U << 9)
+#define F_FENCE		(1U << 13)
+#define KEY_SHORT	3
+
+static int run_message(enum xrma_opcode opcode, const void *buf, size_t len, unsigned int flags)
+{
+	struct xrma_sqe sqe;
+
+	xrma_prep(&sqe, opcode, ep, buf, len, NULL, 0)->flags = flags;
+	return xrma_run(ctx, &sqe, NULL);
+}
+
+TEST_F(peer, is_refused_what_the_release_lacks_and_given_the_rest)
+{
+	char *buf = map_small(SIZE);
+	uint64_t parts[] = { (uintptr_t)buf, 1000, (uintptr_t)buf + 1000, 1000 };
+	struct xrma_key key = {
+		htole32(XRMA_KEY_MAGIC), 1, KEY_SHORT, htole16(RW), .id = htole64(1UL << 63),
+		.length = htole64(PAGE), .end = htole32(XRMA_KEY_MAGIC),
+	};
+	const size_t lengths[] = { 8, 9000, 2000, 8 };
+
+	connect_by_port();
+	if (from_env("XRMA_TEST_RELEASED", 0)) {
+		for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+			ASSERT_EQ(lengths[i], xrma_recv(ep, buf, SIZE, PATIENCE_MS));
+			EXPECT_EQ(0, differs(buf, lengths[i], 1));
+		}
+		return;
+	}
+	fill(buf, SIZE, 1);
+	EXPECT_FAILS(EOPNOTSUPP, run_message(XRMA_OP_SEND, buf, 8, F_TAGGED));
+	EXPECT_FAILS(EOPNOTSUPP, run_message(XRMA_OP_RECV, buf, 8, F_TAGGED));
+	EXPECT_FAILS(EOPNOTSUPP, run_message(XRMA_OP_SEND, buf, 8, F_DATA));
+	EXPECT_FAILS(EOPNOTSUPP, run_message(XRMA_OP_SEND, buf, 8, F_MATCHED));
+	EXPECT_FAILS(EOPNOTSUPP, xrma_get(ep, buf, 8, &key, 0, 0));
+	parts[3] = 9000;
+	EXPECT_FAILS(EOPNOTSUPP, run_message(XRMA_OP_SEND, parts, 2, XRMA_F_SCATTER));
+	parts[3] = 1000;
+
+	ASSERT_OK(run_message(XRMA_OP_SEND, buf, lengths[0], F_NO_ACK));
+	ASSERT_OK(run_message(XRMA_OP_SEND, buf, lengths[1], F_NO_ACK));
+	ASSERT_OK(run_message(XRMA_OP_SEND, parts, 2, XRMA_F_SCATTER));
+	ASSERT_OK(run_message(XRMA_OP_SEND, buf, lengths[3], F_FENCE));
+}
+
 TEST_F(peer, returns_a_recalled_lease)
 {
 	long timeouts = counter("recall_timeouts"), recalls;

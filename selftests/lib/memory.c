@@ -145,6 +145,11 @@ long stick(void *addr, size_t len)
 	return 0;
 }
 
+long stuck_descriptor(void)
+{
+	return uffd;
+}
+
 long await_fault(void)
 {
 	struct uffd_msg message;

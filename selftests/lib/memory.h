@@ -24,6 +24,7 @@ long remap(void *addr, size_t len, long seed);
 long sys(long nr, long a, long b, long c, long d, long e);
 /* Faults there wait, on userfaultfd, until unstick(). */
 long stick(void *addr, size_t len);
+long stuck_descriptor(void);
 long await_fault(void);
 /* Makes the faults that wait there try again. */
 long wake_faults(void *addr, size_t len);

@@ -12,6 +12,7 @@ static struct verbs *rogue;
 static struct xrma_wire_lease held;
 static uint32_t their_ep;
 static uint16_t next_tag;
+static uint64_t rogue_features;
 static long in_len;
 
 static struct {
@@ -42,7 +43,9 @@ static inline long hear(int type)
 
 static inline long greet(int version, int credits)
 {
-	struct xrma_wire_hello hello = { XRMA_WIRE_MAGIC, version, version, credits };
+	struct xrma_wire_hello hello = {
+		XRMA_WIRE_MAGIC, version, version, credits, rogue_features,
+	};
 
 	rogue = verbs_connect(&hello, sizeof(hello));
 	return !!rogue;

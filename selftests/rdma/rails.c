@@ -193,4 +193,30 @@ TEST_F(rails, devices_come_back_many_times_and_nothing_piles_up)
 	EXPECT_TRUE(objects_reach("links", 4));
 }
 
+static long send_tags(long nr)
+{
+	char *buf = map_small(8 * PAGE);
+
+	for (long tag = 0; tag < nr; tag++)
+		must(!xrma_send_tagged(ep, &tag, sizeof(tag), tag));
+	fill(buf, 8 * PAGE, 1);
+	return xrma_send_tagged(ep, buf, 8 * PAGE, nr);
+}
+
+/* These messages take credits, and one is read where the window is full. */
+TEST_F(rails, carry_tagged_messages_that_are_read_out_of_order)
+{
+	char *buf = map_small(8 * PAGE);
+	long word;
+
+	ASSERT_EQ(0, connect_over(self->peer, "xt1,xt2"));
+	BEGIN(self->peer, send_tags, 64);
+	ASSERT_EQ(8, xrma_recv_tagged(ctx, ep, &word, 8, 63, 0, -1, NULL));
+	EXPECT_EQ(63, word);
+	ASSERT_EQ(8 * PAGE, xrma_recv_tagged(ctx, ep, buf, 8 * PAGE, 64, 0, -1, NULL));
+	EXPECT_EQ(0, differs(buf, 8 * PAGE, 1));
+	EXPECT_EQ(0, actor_result(self->peer));
+	EXPECT_EQ(63, objects("messages"));
+}
+
 TEST_HARNESS_MAIN

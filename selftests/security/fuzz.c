@@ -59,6 +59,8 @@ static struct xrma_sqe some_operation(uint32_t handle, void *buf)
 	xrma_prep(&sqe, opcode, NULL, sized && !atomic ? buf : NULL,
 		  atomic ? 8 : sized * draw(&state, PAGE), keyed ? &board->key : NULL, 0);
 	sqe.ep = handle;
+	if ((opcode == XRMA_OP_SEND || opcode == XRMA_OP_RECV) && draw(&state, 2))
+		xrma_prep_tag(&sqe, draw(&state, 2), 0)->flags |= 1U << draw(&state, 14);
 	return sqe;
 }
 
@@ -250,6 +252,19 @@ TEST_F(fuzz, addresses)
 				    !xrma_disconnect(ep)));
 	}
 
+	/* A short address with another id would lead to its IP addresses, so it loses those. */
+	ASSERT_NE(NULL, xrma_publish_short(ctx, NULL, (void *)&good));
+	good.bytes[3] = 0;
+	memset(good.bytes + 46, 0, 16);
+	for (int round = 0; round < 4 * ROUNDS; round++) {
+		bad = good;
+		damage(bad.bytes, 46);
+		bad.bytes[3] = bad.bytes[3] > 4 ? bad.bytes[3] : 0;
+		ep = xrma_connect_short(ctx, (void *)&bad, NULL);
+		ASSERT_TRUE(!ep || (!memcmp(bad.bytes + 6, good.bytes + 6, 40) &&
+				    !xrma_disconnect(ep)));
+	}
+
 	ASSERT_NE(NULL, xrma_prepare(ctx, NULL, quick, &good));
 	for (int round = 0; round < ROUNDS; round++) {
 		bad = good;
@@ -358,8 +373,95 @@ TEST_F(fuzz, calls_of_a_peer_cost_only_its_own_link)
 	EXPECT_EQ(0, memcmp(board->bytes, offered, PAGE));
 }
 
-/* As the owner, it answers each resolve with a damaged grant, and each read with any length. */
-static long damage_replies(uint64_t seed)
+struct envelope {
+	uint8_t kind, flags, nr_parts, nr_leases;
+	__le32 slots;
+	__le64 length, tag, data;
+	struct xrma_wire_part parts[2];
+	struct xrma_wire_lease leases[2];
+};
+
+/* Returns the length of a body for @type that is good. Each message has 64 bytes. */
+static size_t good_envelope(int type, struct envelope *body, uint64_t id)
+{
+	*body = (struct envelope) {};
+	if (type == XRMA_WIRE_FETCHED)
+		return sizeof(struct xrma_wire_fetched) + sizeof(struct xrma_wire_recall);
+	if (type == XRMA_WIRE_SLOTS)
+		return sizeof(struct xrma_wire_slots);
+	body->flags = XRMA_WIRE_ENVELOPE_TAGGED;
+	body->length = 64;
+	if (draw(&state, 2))
+		return sizeof(struct xrma_wire_envelope) + 64;
+	body->kind = XRMA_WIRE_OFFER;
+	body->nr_parts = 2;
+	body->nr_leases = 2;
+	for (int i = 0; i < 2; i++) {
+		body->parts[i] = (struct xrma_wire_part) { { id + i }, 32 };
+		body->leases[i] = (struct xrma_wire_lease) {
+			1, rogue->mr->rkey, 1, 0, 32, (uintptr_t)rogue->tx, i, XRMA_WIRE_MAY_READ,
+		};
+	}
+	return sizeof(*body);
+}
+
+/* The first message is good, comes in two fragments, and is answered with more slots. */
+static long damage_envelopes(uint64_t seed)
+{
+	static const int types[] = {
+		XRMA_WIRE_POST, XRMA_WIRE_POST, XRMA_WIRE_POST, XRMA_WIRE_DELIVER,
+		XRMA_WIRE_DELIVER, XRMA_WIRE_FRAGMENT, XRMA_WIRE_FETCHED, XRMA_WIRE_SLOTS,
+	};
+	struct envelope body = { .flags = XRMA_WIRE_ENVELOPE_TAGGED, .length = 64 };
+
+	state = seed;
+	rogue_features = XRMA_WIRE_FEATURE_ENVELOPES;
+	rogue_connect();
+	must(say(XRMA_WIRE_POST, &body, sizeof(struct xrma_wire_envelope) + 24) &&
+	     say(XRMA_WIRE_FRAGMENT, &body, 40) && !hear(XRMA_WIRE_SLOTS));
+	for (int i = 0; i < 30 && link_is_up(); i++) {
+		int type = types[draw(&state, ARRAY_SIZE(types))];
+		size_t len = good_envelope(type, &body, 2 * i + 1);
+
+		if (draw(&state, 2))
+			damage(&body, len);
+		next_tag = i;
+		say(type, &body, draw(&state, 16) ? len : draw(&state, sizeof(body)));
+	}
+	return 0;
+}
+
+TEST_F(fuzz, envelopes_of_a_peer_touch_only_the_buffer)
+{
+	struct xrma_queue *queue = xrma_queue_create(ctx, 32);
+	char *buf = offered + PAGE - 64;
+	struct xrma_cqe cqes[32];
+
+	for (int round = 0; round < ROUNDS / 2; round++) {
+		struct actor *actor = BEGIN(actor_start(), damage_envelopes, draw(&state, 0));
+		int nr;
+
+		ASSERT_EQ(0, take_peer());
+		ASSERT_EQ(64, xrma_recv_tagged(ctx, ep, buf, 64, 0, 0, -1, NULL));
+		actor_busy(actor, 1000);
+		/* A fetch that has no lease waits for the rogue, until that is killed. */
+		for (int i = 0; i < 32; i++)
+			xrma_prep_tag(xrma_prep(xrma_queue_next(queue), XRMA_OP_RECV, ep, buf, 64,
+						NULL, 0), 0, ~0UL);
+		nr = xrma_wait(queue, cqes, 32, 32, 200, 0);
+		actor_kill(actor);
+		ASSERT_OK(xrma_disconnect(ep));
+		nr = nr < 0 ? 0 : nr;
+		ASSERT_EQ(32 - nr, xrma_wait(queue, cqes, 32 - nr, 32, -1, 0));
+	}
+	EXPECT_TRUE(canary_lives());
+}
+
+/*
+ * As the owner, it answers each of its first @nr_bad resolves with a damaged grant, and each read
+ * with any length.
+ */
+static long damage_replies(uint64_t seed, long nr_bad)
 {
 	state = seed;
 	rogue_connect();
@@ -375,12 +477,12 @@ static long damage_replies(uint64_t seed)
 
 		if (in.header.type < XRMA_WIRE_PING)
 			continue;
-		if (!draw(&state, 4)) {
+		if (i < nr_bad && !draw(&state, 4)) {
 			grant.nr = 0;
 			grant.cause = 1;
 			len = 8;
 		}
-		if (i < 8)
+		if (i < nr_bad)
 			damage(&grant, len);
 		next_tag = in.header.tag;
 		say(XRMA_WIRE_REPLY, &grant, in.header.type == XRMA_WIRE_RESOLVE ? len :
@@ -394,19 +496,20 @@ TEST_F(fuzz, replies_of_a_peer_touch_only_the_buffer)
 	struct xrma_sqe sqe;
 
 	memset(board->key.host, 0, sizeof(board->key.host));
-	for (int round = 0; round < ROUNDS / 2; round++) {
-		struct actor *actor = BEGIN(actor_start(), damage_replies, draw(&state, 0));
+	/* In the first round the grants are good, which shows that the others come near to that. */
+	for (int round = 0; round <= ROUNDS / 2; round++) {
+		struct actor *actor = BEGIN(actor_start(), damage_replies, draw(&state, 0),
+					    round ? 8 : 0);
 
 		ASSERT_EQ(0, take_peer());
 		for (int i = 0; i < 4; i++, board->key.id++) {
 			xrma_prep(&sqe, XRMA_OP_GET, ep, offered + PAGE - 64, 64, &board->key, 0);
-			sqe.timeout_ms = 1000;
-			board->words[0] += !xrma_run(ctx, &sqe, NULL);
+			sqe.timeout_ms = round ? 1000 : 0;
+			must(!xrma_run(ctx, &sqe, NULL) || round);
 		}
 		actor_kill(actor);
 		ASSERT_OK(xrma_disconnect(ep));
 	}
-	EXPECT_LT(0, board->words[0]);
 	EXPECT_TRUE(canary_lives());
 }
 

@@ -191,7 +191,7 @@ TEST_F(isolation, wire_has_no_leftovers)
 	ASSERT_EQ(0, rogue_resolve(0, 1, XRMA_WIRE_MAY_READ));
 	EXPECT_EQ(sizeof(in.header) + sizeof(*grant) + sizeof(held), in_len);
 	EXPECT_EQ(0, in.header.ep | in.header.reserved | grant->cause | grant->reserved);
-	EXPECT_TRUE(is_zero(held.reserved, sizeof(held.reserved)));
+	EXPECT_EQ(0, held.reserved | held.context);
 	/* Neither a kernel address nor the owner's */
 	EXPECT_GT(16 * MIB, held.iova);
 

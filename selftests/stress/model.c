@@ -11,6 +11,7 @@
  *		exactly, errors too. Then each compares its own with the model.
  *
  * Meanwhile both add to one counter, in every way at once, and no update may be lost.
+ * Last, each sends tagged messages, and every receive must meet the one that the model says.
  *
  * One pair plays within the host, and with XRMA_TEST_PEER another plays with that
  * host. XRMA_SECONDS makes them go on for that long, and not for a number of rounds.
@@ -24,6 +25,7 @@
 #define ROUNDS	from_env("XRMA_ROUNDS", 30)
 #define CHANGES	8
 #define USES	160
+#define MESSAGES 8
 #define UNMAPPED (-1)
 
 /* Far from where mmap looks, so that nothing else takes a hole */
@@ -50,6 +52,9 @@ static struct player {
 	char *window;
 	char *buf;
 	char *got;
+	struct xrma_queue *queue;
+	char *outgoing;
+	char *incoming;
 } me;
 
 #define verify(ok) verify_(ok, #ok, __LINE__)
@@ -370,6 +375,89 @@ static void check_counter(void)
 	verify(me.side || *counter_word == me.added + theirs);
 }
 
+struct message {
+	uint64_t tag;
+	size_t len;
+	uint64_t seed;
+	bool taken;
+};
+
+/* Both draw the messages of @side. */
+static void draw_messages(struct message *messages, int side)
+{
+	uint64_t own = dice(side, 3);
+
+	for (struct message *m = messages; m < messages + MESSAGES; m++) {
+		m->tag = draw(&own, 4);
+		m->len = draw(&own, draw(&own, 2) ? 64 : draw(&own, 2) ? 4 * PAGE : MOST);
+		m->seed = draw(&own, 0);
+		m->taken = false;
+	}
+}
+
+static struct xrma_sqe *post(enum xrma_opcode opcode, struct xrma_ep *way, char *bufs, int i,
+			     size_t len)
+{
+	struct xrma_sqe *sqe = xrma_queue_next(me.queue);
+
+	xrma_prep(sqe, opcode, way, bufs + i * MOST, len, NULL, 0)->user_data = i;
+	return sqe;
+}
+
+/*
+ * Posts a receive that some message is left for, and returns the one that it must meet: the
+ * oldest that matches. That is so whether the messages or the receives come first.
+ */
+static struct message *post_receive(struct message *messages, struct xrma_ep *way, int i,
+				    uint64_t *dice)
+{
+	struct message *m = &messages[draw(dice, MESSAGES)];
+	uint64_t ignore = draw(dice, 2) ? 0 : draw(dice, 4), tag;
+
+	while (m->taken)
+		m = m + 1 < messages + MESSAGES ? m + 1 : messages;
+	tag = m->tag;
+	for (m = messages; m->taken || (m->tag ^ tag) & ~ignore; m++)
+		;
+	m->taken = true;
+	xrma_prep_tag(post(XRMA_OP_RECV, way, me.incoming, i, MOST), tag, ignore);
+	return m;
+}
+
+static void exchange_messages(uint64_t *dice)
+{
+	struct xrma_ep *way = me.eps[me.round % me.nr_eps];
+	struct message ours[MESSAGES], theirs[MESSAGES], *due[MESSAGES];
+	int sent = 0, posted = 0;
+	struct xrma_wide_cqe done;
+
+	draw_messages(ours, me.side);
+	draw_messages(theirs, !me.side);
+	if (!draw(dice, 4))
+		map_at(me.outgoing, MESSAGES * MOST, MAP_PRIVATE);
+	while (sent < MESSAGES || posted < MESSAGES) {
+		if (posted == MESSAGES || (sent < MESSAGES && draw(dice, 2))) {
+			fill(me.outgoing + sent * MOST, ours[sent].len, ours[sent].seed);
+			xrma_prep_tag(post(XRMA_OP_SEND, way, me.outgoing, sent, ours[sent].len),
+				      ours[sent].tag, 0);
+			sent++;
+		} else {
+			due[posted] = post_receive(theirs, way, posted, dice);
+			posted++;
+		}
+		verify(xrma_submit(me.queue) == 1);
+	}
+	for (int i = 0; i < 2 * MESSAGES; i++, me.checked++) {
+		const struct message *m;
+
+		verify(xrma_wait_wide(me.queue, &done, 1, 1, -1, 0) == 1 && !done.cqe.status);
+		m = due[done.cqe.user_data];
+		verify(done.cqe.opcode == XRMA_OP_SEND ||
+		       (done.cqe.value == m->len && done.message.tag == m->tag &&
+			!differs(me.incoming + done.cqe.user_data * MOST, m->len, m->seed)));
+	}
+}
+
 static bool play_round(bool stop)
 {
 	struct model *ours = &me.models[me.side], *theirs = &me.models[!me.side];
@@ -392,6 +480,7 @@ static bool play_round(bool stop)
 			count(&racing);
 	}
 	check_counter();
+	exchange_messages(&racing);
 	stop = meet(stop);
 	compare_own(ours, stop || me.round % 64 == 0);
 	return stop;
@@ -423,6 +512,10 @@ static long play(int side, const char *host, long seed)
 	}
 	me.buf = map_small(MOST);
 	me.got = map_small(MOST);
+	me.outgoing = map_small(MESSAGES * MOST);
+	me.incoming = map_small(MESSAGES * MOST);
+	me.queue = xrma_queue_create_wide(ctx, 2 * MESSAGES);
+	verify(me.queue);
 	verify(!xrma_export(ctx, map_at(arena, ARENA, MAP_PRIVATE), ARENA, RW, &me.ours));
 	me.eps[0] = pair_up(host ? host : address(), host ? "7480" : "7481", XRMA_OPT_PRIVATE);
 	if (!host)
