@@ -20,6 +20,7 @@ static struct {
 	struct xrma_ctx *ctx;
 	struct xrma_listener *listener;
 	struct xrma_ep *ep;
+	bool may_copy;		/* the endpoint is not strict about zero-copy */
 	double start;
 	double counts[3];
 	unsigned long calls;
@@ -102,8 +103,10 @@ static inline void start_owner(size_t len, void (*serve)(void))
 
 static inline void join_owner(bool rdma)
 {
+	unsigned int flags = XRMA_OPT_RDMA | (job.may_copy ? 0 : XRMA_OPT_ZCOPY);
+
 	job.ep = xrma_connect(job.ctx, rdma ? getenv("XRMA_TEST_ADDR") : "127.0.0.1", owner->port,
-			      XRMA_OPTIONS(.flags = rdma ? XRMA_OPT_RDMA | XRMA_OPT_ZCOPY : 0));
+			      XRMA_OPTIONS(.flags = rdma ? flags : 0));
 	need(job.ep);
 }
 

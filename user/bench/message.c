@@ -1,21 +1,45 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
- * Messages between processes. verbs_small.c is the peer of those that go over RDMA. Prints us.
+ * Tagged messages between processes. verbs_small.c is the peer of those over RDMA. Prints us.
  *
  *	rdma|local|socket pingpong BYTES COUNT	for each round trip; a socket is a UNIX one
+ *	rdma acknowledged BYTES COUNT		the same, with xrma_send() and xrma_recv()
  *	rdma window BYTES COUNT			for each message, with an answer to each WINDOW
  *	rdma senders BYTES COUNT		for each message, of COUNT from each of SENDERS
+ *	receives|messages match PENDING COUNT	for each send and receive, behind so many others
  */
 #include <sys/socket.h>
 
 #include "job.h"
 #include "work.h"
 
+#define TAG	1
+/* The most unread messages that an endpoint takes */
+#define DEEP	4096
+
 static size_t len, count;
+static bool acknowledged;
+
+static void send_one(char *buf, size_t bytes)
+{
+	if (acknowledged)
+		need(!xrma_send(job.ep, buf, bytes));
+	else
+		need(!xrma_send_tagged(job.ep, buf, bytes, TAG));
+}
+
+static void receive_one(char *buf)
+{
+	if (acknowledged)
+		need(xrma_recv(job.ep, buf, len, -1) >= 0);
+	else
+		need(xrma_recv_tagged(job.ctx, job.ep, buf, len, TAG, 0, -1, NULL) >= 0);
+}
 
 static void answer(void)
 {
-	need(xrma_recv(job.ep, owner->buf, len, -1) >= 0 && !xrma_send(job.ep, owner->buf, len));
+	receive_one(owner->buf);
+	send_one(owner->buf, len);
 }
 
 static double pingpong(bool rdma)
@@ -28,7 +52,8 @@ static double pingpong(bool rdma)
 	for (size_t i = 0; i < WARM_UP + count; i++) {
 		if (i == WARM_UP)
 			meter_start();
-		need(!xrma_send(job.ep, buf, len) && xrma_recv(job.ep, buf, len, -1) >= 0);
+		send_one(buf, len);
+		receive_one(buf);
 	}
 	return meter_stop(count);
 }
@@ -62,7 +87,8 @@ static void run_window(enum xrma_opcode opcode, char *buf)
 		queue = xrma_queue_create(job.ctx, WINDOW);
 	need(queue);
 	for (int i = 0; i < WINDOW; i++)
-		xrma_prep(xrma_queue_next(queue), opcode, job.ep, buf, len, NULL, 0);
+		xrma_prep_tag(xrma_prep(xrma_queue_next(queue), opcode, job.ep, buf, len, NULL, 0),
+			      TAG, 0);
 	need(xrma_wait(queue, cqes, WINDOW, WINDOW, -1, 0) == WINDOW);
 	for (int i = 0; i < WINDOW; i++)
 		need(!cqes[i].status);
@@ -71,7 +97,7 @@ static void run_window(enum xrma_opcode opcode, char *buf)
 static void answer_window(void)
 {
 	run_window(XRMA_OP_RECV, owner->buf);
-	need(!xrma_send(job.ep, owner->buf, 1));
+	send_one(owner->buf, 1);
 }
 
 static double window(void)
@@ -85,7 +111,7 @@ static double window(void)
 		if (i == WARM_UP)
 			meter_start();
 		run_window(XRMA_OP_SEND, buf);
-		need(xrma_recv(job.ep, buf, len, -1) == 1);
+		receive_one(buf);
 	}
 	return meter_stop(count / WINDOW * WINDOW);
 }
@@ -99,7 +125,7 @@ static void __attribute__((noreturn)) send_all(const int gate[2], char *buf)
 	raise(SIGSTOP);
 	need(!read(gate[0], buf, 1));
 	for (size_t i = 0; i < count; i++)
-		need(!xrma_send(job.ep, buf, len));
+		send_one(buf, len);
 	for (;;)
 		pause();
 }
@@ -123,8 +149,62 @@ static double senders(void)
 	meter_start();
 	close(gate[1]);
 	for (size_t i = 0; i < SENDERS * count; i++)
-		need(xrma_recv_any(job.ctx, buf, len, -1, NULL) >= 0);
+		need(xrma_recv_tagged(job.ctx, NULL, buf, len, TAG, 0, -1, NULL) >= 0);
 	return meter_stop(SENDERS * count);
+}
+
+/* Connects the context to itself, and returns the sending end. */
+static struct xrma_ep *loop_back(const struct xrma_queue *queue)
+{
+	struct xrma_address address;
+	struct xrma_ep *ep;
+
+	need(xrma_publish(job.ctx, XRMA_OPTIONS(.queue = xrma_queue_id(queue), .recv_depth = DEEP),
+			  &address));
+	ep = xrma_connect_address(job.ctx, &address, NULL);
+	need(ep);
+	return ep;
+}
+
+static void post_any(struct xrma_queue *queue, uint64_t tag)
+{
+	xrma_prep_tag(xrma_prep(xrma_queue_next(queue), XRMA_OP_RECV, NULL, NULL, 0, NULL, 0), tag,
+		      0);
+	need(xrma_submit(queue) == 1);
+}
+
+/* Here @len receives or messages wait, less one. Each has a tag of its own, on either side. */
+static double match(bool receives)
+{
+	struct xrma_queue *queue;
+	struct xrma_cqe cqe;
+	uint64_t tag = 2 * (len / 2);
+
+	job.ctx = xrma_open(NULL);
+	queue = job.ctx ? xrma_queue_create(job.ctx, (unsigned int)len) : NULL;
+	need(queue);
+	for (size_t i = 1; i < len; i++) {
+		if (!receives && i % DEEP == 1)
+			job.ep = loop_back(queue);
+		if (receives)
+			post_any(queue, 2 * i - 1);
+		else
+			need(!xrma_send_tagged(job.ep, NULL, 0, 2 * i - 1));
+	}
+	job.ep = loop_back(queue);
+	for (size_t i = 0; i < WARM_UP + count; i++) {
+		if (i == WARM_UP)
+			meter_start();
+		if (receives)
+			post_any(queue, tag);
+		need(!xrma_send_tagged(job.ep, NULL, 0, tag));
+		if (!receives)
+			post_any(queue, tag);
+		do
+			need(xrma_wait(queue, &cqe, 1, 1, -1, 0) == 1 && !cqe.status);
+		while (cqe.type != XRMA_EVENT_DONE);
+	}
+	return meter_stop(count);
 }
 
 int main(int argc, char **argv)
@@ -135,11 +215,15 @@ int main(int argc, char **argv)
 		len = number(argv[3]);
 		count = number(argv[4]);
 	}
+	job.may_copy = true;
+	acknowledged = len && !strcmp(argv[2], "acknowledged");
 	if (!len || !count)
 		figure = -1;
 	else if (!strcmp(argv[1], "socket"))
 		figure = socket_pingpong();
-	else if (!strcmp(argv[2], "pingpong"))
+	else if (!strcmp(argv[2], "match"))
+		figure = match(!strcmp(argv[1], "receives"));
+	else if (acknowledged || !strcmp(argv[2], "pingpong"))
 		figure = pingpong(!strcmp(argv[1], "rdma"));
 	else if (!strcmp(argv[2], "window") && count >= WINDOW)
 		figure = window();
