@@ -263,6 +263,9 @@ static enum xrma_step xrma_op_run_stage(struct xrma_op *op, struct xrma_batch *b
 	case XRMA_STAGE_REVOKE_SOURCE:
 		return xrma_send_revoke_source(op, batch);
 	case XRMA_STAGE_FINISH_RENDEZVOUS:
+		/* An offer can come early, and one with no bytes to fetch has not waited yet. */
+		if (xrma_op_wait_connected(op) == XRMA_STEP_PARKED)
+			return XRMA_STEP_PARKED;
 		return xrma_receive_finish_rendezvous(op);
 	case XRMA_STAGE_REPOST:
 		return xrma_receive_repost(op);

@@ -245,7 +245,7 @@ static int xrma_send_export_source(struct xrma_op *op)
 	op->stages |= BIT(XRMA_STAGE_AWAIT_FETCH) | BIT(XRMA_STAGE_REVOKE_SOURCE);
 	spin_lock(&ep->lock);
 	list_add_tail(&op->rendezvous.list, &ep->rendezvous);
-	goes_now = ep->connected && xrma_send_has_credit(op) &&
+	goes_now = ep->connected && xrma_send_has_credit(op) && !xrma_send_is_held_back(op) &&
 		   list_empty(&ep->outbox[XRMA_MATCH_MESSAGES]);
 	spin_unlock(&ep->lock);
 	/* A lease that waits in the outbox cannot be reclaimed. */
@@ -286,7 +286,7 @@ static bool xrma_send_waits_for_peer(const struct xrma_op *op)
 
 	/* Nothing tells whether a foreign peer has a buffer posted. */
 	return op->rendezvous.source || ep->transport->foreign_peer || !xrma_send_has_credit(op) ||
-	       !list_empty(&ep->outbox[xrma_send_class(op)]);
+	       !list_empty(&ep->outbox[xrma_send_class(op)]) || xrma_send_is_held_back(op);
 }
 
 /* @op waits for earlier operations. If it is a send, later sends must not overtake it. */

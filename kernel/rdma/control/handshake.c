@@ -110,7 +110,8 @@ void xrma_handshake_retry(struct xrma_ep *ep)
 
 	if (!err)
 		err = xrma_link_error(link);
-	if (!session->dedicated_link && !session->peer_id &&
+	/* A listener that has sent a message has taken the connect, though its reply is lost. */
+	if (!session->dedicated_link && !session->peer_id && READ_ONCE(ep->slots.promised) &&
 	    (wrong_tenant || xrma_link_error(link)) && session->nr_tries < XRMA_SESSION_TRIES - 1) {
 		if (wrong_tenant)
 			session->wrong_tenants[session->nr_tries] =
