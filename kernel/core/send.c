@@ -104,6 +104,7 @@ static struct xrma_op *xrma_send_next(struct xrma_ep *ep)
 
 /* Sends what the credits allow, in order. This drops the lock while it sends each. */
 static void __xrma_send_flush_outbox(struct xrma_ep *ep)
+	__must_hold(&ep->lock)
 {
 	struct xrma_op *op;
 	u32 *credits;
