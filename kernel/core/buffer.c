@@ -6,11 +6,12 @@
 #include "core/endpoint.h"
 #include "mm/pages.h"
 
-static int xrma_op_check_part(const struct xrma_op *op, unsigned long addr, size_t len)
+/* Checks that the CPU may copy @len bytes at @addr of the caller's memory for @op. */
+int xrma_op_check_part(const struct xrma_op *op, unsigned long addr, size_t len)
 {
 	int err;
 
-	if (len <= SZ_4K && xrma_pages_ordinary(addr, len))
+	if (len <= PAGE_SIZE && xrma_pages_ordinary(addr, len))
 		return 0;
 	err = xrma_pages_check(current->mm, addr, len, !op->write);
 	return err == -XRMA_EUNPINNABLE ? 0 : err;

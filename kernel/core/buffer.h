@@ -4,6 +4,7 @@
 
 #include "core/op.h"
 
+int xrma_op_check_part(const struct xrma_op *op, unsigned long addr, size_t len);
 int xrma_op_check_buffer(struct xrma_op *op, size_t len);
 int xrma_op_copy_buffer(const struct xrma_op *op, u64 offset, void *bytes, size_t len);
 

@@ -118,6 +118,7 @@ enum xrma_step xrma_match_tag_receive(struct xrma_op *op, struct xrma_queue *que
 	if (!message && !way)
 		return xrma_match_tag_park(op, box, queue);
 	if (!message) {
+		/* The first error stands, so a failed endpoint is reported instead of -ENOMSG. */
 		xrma_op_should_stop(op);
 		return xrma_op_end_stage(op, -ENOMSG);
 	}

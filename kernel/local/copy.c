@@ -4,6 +4,7 @@
 
 #include "base/compat.h"
 #include "core/batch.h"
+#include "core/buffer.h"
 #include "local/copy.h"
 #include "mm/cache.h"
 #include "mm/copy.h"
@@ -103,11 +104,9 @@ static int xrma_local_copy(struct xrma_op *op, const struct xrma_target *target)
 
 	if (op->device_memory)
 		return -EOPNOTSUPP;
-	if (length > PAGE_SIZE || !xrma_pages_ordinary(addr, length)) {
-		err = xrma_pages_check(current->mm, addr, length, !op->write);
-		if (err && err != -XRMA_EUNPINNABLE)
-			return err;
-	}
+	err = xrma_op_check_part(op, addr, length);
+	if (err)
+		return err;
 	iov_iter_ubuf(&iter, op->write ? ITER_SOURCE : ITER_DEST, u64_to_user_ptr(addr), length);
 	err = xrma_copy(target, &iter, op->write);
 	op->moved += length - iov_iter_count(&iter);

@@ -8,6 +8,7 @@
 
 #include "base/compat.h"
 #include "core/batch.h"
+#include "core/buffer.h"
 #include "mm/pagein.h"
 #include "rdma/control/codec.h"
 #include "rdma/data/emulate.h"
@@ -148,12 +149,7 @@ static struct xrma_access *xrma_access_create(const struct xrma_piece *piece, si
 /* The refusal may be the owner's, in which case this side's buffer has not been looked at. */
 static int xrma_emulate_check_buffer(const struct xrma_piece *piece, size_t len)
 {
-	int err;
-
-	if (xrma_op_is_atomic(piece->op) || xrma_pages_ordinary(piece->addr, len))
-		return 0;
-	err = xrma_pages_check(current->mm, piece->addr, len, !piece->op->write);
-	return err == -XRMA_EUNPINNABLE ? 0 : err;
+	return xrma_op_is_atomic(piece->op) ? 0 : xrma_op_check_part(piece->op, piece->addr, len);
 }
 
 /* Sends the first @len bytes of the piece to the owner's CPU, and counts them for @path. */
