@@ -16,8 +16,9 @@ xrma-y += $(addprefix kernel/rdma/hw/, buffer.o device.o dma.o inject.o mr.o mr_
 	neighbour.o path.o poller.o qp.o quirk.o recvq.o route.o sendq.o sendq_data.o \
 	usage.o workqueue.o)
 xrma-y += $(addprefix kernel/core/, address.o blocking.o buffer.o connect.o context.o \
-	decode.o endpoint.o handle.o inbox.o listener.o match.o match_tag.o message.o monitor.o \
-	op.o options.o queue.o quota.o receive.o send.o slots.o tag.o tenant.o transport.o wait.o)
+	decode.o endpoint.o handle.o identity.o inbox.o listener.o match.o match_tag.o message.o \
+	monitor.o op.o options.o queue.o quota.o receive.o send.o slots.o tag.o tenant.o \
+	transport.o wait.o)
 xrma-y += $(addprefix kernel/mm/, atomics.o cache.o chunk.o copy.o fate.o fault.o \
 	linger.o pagein.o pages.o pagetable.o pinned.o range.o region.o shrinker.o snapshot.o \
 	space.o watch.o window.o)

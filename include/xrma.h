@@ -108,6 +108,7 @@ struct xrma_listener *xrma_publish_short(struct xrma_ctx *ctx, const struct xrma
 					 struct xrma_short_address *address);
 int xrma_listener_port(const struct xrma_listener *listener);
 struct xrma_ep *xrma_accept(struct xrma_listener *listener, int timeout_ms);
+struct xrma_ep *xrma_expect(struct xrma_listener *listener, uint64_t identity);
 int xrma_approve(struct xrma_ep *ep);
 int xrma_unlisten(struct xrma_listener *listener);
 
@@ -184,6 +185,7 @@ int xrma_wait(struct xrma_queue *queue, struct xrma_cqe *cqes, unsigned int leas
 int xrma_wait_wide(struct xrma_queue *queue, struct xrma_wide_cqe *cqes, unsigned int least,
 		   unsigned int most, int timeout_ms, unsigned int flags);
 int xrma_cancel(struct xrma_queue *queue, uint64_t user_data);
+int xrma_cancel_waiting(struct xrma_queue *queue, uint64_t user_data);
 
 /* Fails as a blocking call would have, if @cqe reports a failure. */
 int xrma_check(struct xrma_ctx *ctx, const struct xrma_cqe *cqe);

@@ -25,6 +25,7 @@ union xrma_args {
 	struct xrma_run_args run;
 	struct xrma_listen_args listen;
 	struct xrma_accept_args accept;
+	struct xrma_expect_args expect;
 	struct xrma_connect_args connect;
 	struct xrma_handle_args handle;
 	struct xrma_ep_info ep_info;
@@ -42,7 +43,7 @@ static int xrma_ioctl_info(struct xrma_ctx *ctx, union xrma_args *args)
 {
 	args->info = (struct xrma_info) {
 		.features = xrma_transport_features() | XRMA_FEATURE_TAGS |
-			    XRMA_FEATURE_SHORT_KEYS |
+			    XRMA_FEATURE_SHORT_KEYS | XRMA_FEATURE_IDENTITIES |
 			    (XRMA_HUGE_WINDOWS ? XRMA_FEATURE_HUGE_WINDOWS : 0) |
 			    (XRMA_EXPORTED_WINDOWS ? XRMA_FEATURE_EXPORTED_WINDOWS : 0) |
 			    (XRMA_LASTING_PINS ? XRMA_FEATURE_LASTING_PINS : 0),
@@ -138,6 +139,11 @@ static int xrma_ioctl_unlisten(struct xrma_ctx *ctx, union xrma_args *args)
 static int xrma_ioctl_accept(struct xrma_ctx *ctx, union xrma_args *args)
 {
 	return xrma_listener_accept(ctx, &args->accept);
+}
+
+static int xrma_ioctl_expect(struct xrma_ctx *ctx, union xrma_args *args)
+{
+	return xrma_listener_expect(ctx, &args->expect);
 }
 
 static int xrma_ioctl_connect(struct xrma_ctx *ctx, union xrma_args *args)
@@ -285,6 +291,7 @@ static const struct xrma_ioctl {
 	XRMA_IOCTL(SHUTDOWN, shutdown, 8),
 	XRMA_IOCTL_AS(open, WATCHER, watcher, 16),
 	XRMA_IOCTL(EP_SET, ep_set, 24),
+	XRMA_IOCTL(EXPECT, expect, 16),
 	XRMA_IOCTL_AS(on_queue, ENTER, enter, 16),
 	XRMA_IOCTL_AS(on_queue, CANCEL, cancel, 16),
 	XRMA_IOCTL_AS(on_watcher, WATCH, watch, 32),

@@ -100,6 +100,8 @@ static int xrma_connect_plan(struct xrma_connect_plan *plan, const struct xrma_c
 {
 	if (plan->options.flags & (XRMA_OPT_ASK | XRMA_OPT_REUSEPORT))
 		return -EINVAL;
+	if (plan->options.identity && args->way != XRMA_CONNECT_PUBLISHED)
+		return -EINVAL;
 	if (args->way == XRMA_CONNECT_LISTENER)
 		return xrma_connect_plan_port(plan, &args->addr);
 	if (args->way == XRMA_CONNECT_PUBLISHED && xrma_address_is_short(&args->address))

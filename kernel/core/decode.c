@@ -66,7 +66,7 @@ static const struct xrma_opcode_rule xrma_rules[] = {
 	[XRMA_OP_SEND] = {
 		.uses = XRMA_USES_BUFFER,
 		.flags = XRMA_F_NO_STALL | XRMA_F_INTERRUPTIBLE | XRMA_F_SCATTER | XRMA_F_TAGGED |
-			 XRMA_F_DATA | XRMA_F_NO_ACK | XRMA_F_MATCHED | XRMA_F_FENCE,
+			 XRMA_F_DATA | XRMA_F_NO_ACK | XRMA_F_MATCHED | XRMA_F_FENCE | XRMA_F_ACK,
 		.stage = XRMA_STAGE_SEND,
 		.write = true,
 	},
@@ -230,11 +230,13 @@ static u8 xrma_decode_uses(const struct xrma_sqe *sqe, const struct xrma_opcode_
 	return uses;
 }
 
-/* Returns whether the flags of a receive go together. Other opcodes have none of these. */
+/* Returns whether the flags of a send or a receive go together. */
 static bool xrma_decode_flags_agree(u32 flags)
 {
 	const u32 all_ways = XRMA_F_PEEK | XRMA_F_CLAIM | XRMA_F_DISCARD;
 
+	if (flags & XRMA_F_ACK && flags & XRMA_F_NO_ACK)
+		return false;
 	if (flags & (XRMA_F_PEEK | XRMA_F_CLAIM) && !(flags & XRMA_F_TAGGED))
 		return false;
 	return (flags & all_ways) != all_ways;

@@ -223,6 +223,17 @@ void xrma_ep_fail(struct xrma_ep *ep, int err)
 	xrma_ep_kick(ep);
 }
 
+/* If this returns false, the worker that a failure starts sees all that the caller has set. */
+bool xrma_ep_has_failed(struct xrma_ep *ep)
+{
+	bool failed;
+
+	spin_lock(&ep->lock);
+	failed = ep->error;
+	spin_unlock(&ep->lock);
+	return failed;
+}
+
 struct xrma_ep *xrma_ep_create(const struct xrma_transport *transport, struct xrma_queue *queue,
 			       const struct xrma_options *options,
 			       const struct xrma_tenant *tenant)
@@ -409,6 +420,7 @@ int xrma_ep_describe(struct xrma_ctx *ctx, struct xrma_ep_info *info)
 		.connect_timeout_ms = ep->options.connect_timeout_ms,
 		.op_timeout_ms = ep->options.op_timeout_ms,
 		.peer = ep->peer_addr,
+		.peer_identity = ep->peer_identity,
 	};
 	if (xrma_ctx_zcopy(ctx, ep->options.flags))
 		info->flags |= XRMA_EP_ZCOPY;

@@ -36,8 +36,9 @@ struct xrma_ep {
 	refcount_t refs;
 	struct xrma_ctx *ctx;
 	struct xrma_queue *queue;		/* takes its events; see xrma_ep_lock_queue() */
-	const struct xrma_transport *transport;
+	const struct xrma_transport *transport;	/* changes when an expected peer arrives */
 	struct xrma_listener *listener;		/* set if the peer connected to this side */
+	u64 peer_identity;			/* is what that peer calls itself, or 0 */
 	struct xrma_options options;
 	struct xrma_tenant tenant;
 	u32 handle;				/* is 0 until it has been installed */
@@ -89,6 +90,8 @@ struct xrma_ep {
 	struct xrma_ep_event disconnect_event;
 
 	struct list_head backlog;		/* is under the listener's lock */
+	struct rb_node identity_node;		/* is under the listener's identity_lock */
+	bool expected;				/* its peer has yet to arrive; under that lock too */
 	struct xrma_failures failures;		/* counts its operations that have failed */
 	struct rcu_head rcu;
 
@@ -108,6 +111,7 @@ void xrma_ep_established(struct xrma_ep *ep);
 void xrma_ep_end_setup(struct xrma_ep *ep);
 void xrma_ep_announce(struct xrma_ep *ep, u32 listener);
 void xrma_ep_fail(struct xrma_ep *ep, int err);
+bool xrma_ep_has_failed(struct xrma_ep *ep);
 int xrma_ep_close(struct xrma_ctx *ctx, u32 handle, bool wait);
 struct xrma_queue *xrma_ep_lock_queue(struct xrma_ep *ep) __acquires(&ep->queue->lock);
 int xrma_ep_set(struct xrma_ctx *ctx, const struct xrma_ep_set_args *args);

@@ -10,6 +10,7 @@
 #include <net/ip.h>
 
 #include "core/address.h"
+#include "core/identity.h"
 #include "core/listener.h"
 #include "core/message.h"
 
@@ -279,7 +280,7 @@ static void xrma_listener_stop(struct xrma_listener *listener)
 	xrma_listener_unlock_port(listener);
 
 	spin_lock(&listener->lock);
-	listener->closed = true;
+	WRITE_ONCE(listener->closed, true);
 	while ((ep = list_first_entry_or_null(&listener->backlog, struct xrma_ep, backlog))) {
 		u32 handle = READ_ONCE(ep->known_to_user) ? 0 : ep->handle;
 
@@ -289,6 +290,7 @@ static void xrma_listener_stop(struct xrma_listener *listener)
 		spin_lock(&listener->lock);
 	}
 	spin_unlock(&listener->lock);
+	xrma_identity_stop(listener);
 	wake_up_all(&listener->wait);
 	xrma_user_uncharge(listener->ctx->user, listeners, 1);
 	xrma_listener_put(listener);
@@ -303,6 +305,8 @@ static struct xrma_listener *xrma_listener_alloc(struct xrma_ctx *ctx, u64 optio
 	if (!listener)
 		return ERR_PTR(-ENOMEM);
 	err = xrma_options_load(&listener->options, u64_to_user_ptr(options));
+	if (!err && listener->options.identity)
+		err = -EINVAL;
 	if (err)
 		goto free;
 	queue = xrma_queue_for_endpoint(ctx, listener->options.queue);
@@ -314,6 +318,7 @@ static struct xrma_listener *xrma_listener_alloc(struct xrma_ctx *ctx, u64 optio
 	listener->ctx = xrma_ctx_get(ctx);
 	listener->queue = queue;
 	xrma_tenant_get_current(&listener->tenant, ctx);
+	mutex_init(&listener->identity_lock);
 	spin_lock_init(&listener->lock);
 	INIT_LIST_HEAD(&listener->backlog);
 	init_waitqueue_head(&listener->wait);
@@ -401,12 +406,14 @@ int xrma_listener_close(struct xrma_ctx *ctx, u32 handle)
 	return 0;
 }
 
-/* Makes the endpoint for a peer that is connecting through @transport. */
+/* Returns the endpoint for a peer that is connecting through @transport. @identity may be 0. */
 struct xrma_ep *xrma_listener_new_ep(struct xrma_listener *listener,
-				     const struct xrma_transport *transport)
+				     const struct xrma_transport *transport, u64 identity)
 {
 	struct xrma_ep *ep;
 
+	if (identity && listener->published)
+		return xrma_identity_arrive(listener, identity, transport);
 	if (xrma_listener_is_full(listener))
 		return ERR_PTR(-EBUSY);
 	WRITE_ONCE(listener->turn, atomic64_inc_return(&xrma_listener_turns));
@@ -428,12 +435,18 @@ int xrma_listener_admit(struct xrma_ep *ep)
 	struct xrma_listener *listener = ep->listener;
 	bool ask = listener->options.flags & XRMA_OPT_ASK;
 	bool closed;
-	int err;
+	int err = 0;
 
-	ep->known_to_user = listener->queue->ring;
-	err = xrma_ep_install(ep);
+	if (listener->queue->ring)
+		WRITE_ONCE(ep->known_to_user, true);
+	/* One with an identity has its handle already, and may have been closed through that. */
+	if (!ep->peer_identity)
+		err = xrma_ep_install(ep);
+	else if (xrma_ep_has_failed(ep))
+		err = -ECONNREFUSED;
 	if (err) {
 		xrma_ep_fail(ep, err);
+		xrma_ep_kick(ep);
 		return err;
 	}
 	if (ask)
@@ -471,6 +484,8 @@ void xrma_listener_forget(struct xrma_ep *ep)
 		    !xrma_message_has_unread(ep);
 	bool listed;
 
+	if (ep->peer_identity && READ_ONCE(ep->closed))
+		xrma_identity_forget(ep);
 	spin_lock(&listener->lock);
 	listed = !list_empty(&ep->backlog) && (idle || READ_ONCE(ep->closed));
 	if (listed) {
@@ -478,7 +493,7 @@ void xrma_listener_forget(struct xrma_ep *ep)
 		listener->nr_backlog--;
 	}
 	spin_unlock(&listener->lock);
-	if (listed && idle)
+	if (idle && (listed || ep->peer_identity))
 		xrma_ep_close(ep->ctx, ep->handle, false);
 }
 
@@ -525,6 +540,18 @@ int xrma_listener_accept(struct xrma_ctx *ctx, struct xrma_accept_args *args)
 	/* A queue that has rings reports its endpoints as events. */
 	if (!args->reserved && !listener->queue->ring)
 		err = xrma_listener_wait(listener, args->timeout_ms, &args->ep);
+	xrma_listener_put(listener);
+	return err;
+}
+
+int xrma_listener_expect(struct xrma_ctx *ctx, struct xrma_expect_args *args)
+{
+	struct xrma_listener *listener = xrma_listener_lookup(ctx, args->listener, false);
+	int err;
+
+	if (!listener)
+		return -EBADF;
+	err = xrma_identity_expect(listener, args->identity, &args->ep);
 	xrma_listener_put(listener);
 	return err;
 }

@@ -19,6 +19,8 @@
  * @remote: the transport that brings it peers from other hosts
  * @priv: that transport's state, or NULL if only local peers can connect
  * @turn: when it was last given a peer, which decides among listeners that share a port
+ * @identity_lock: protects @identities
+ * @identities: the endpoints of the peers that have an identity, sorted by that
  * @lock: protects the fields below
  * @closed: its handle has gone
  * @backlog: the endpoints that have not been accepted
@@ -40,6 +42,9 @@ struct xrma_listener {
 	void *priv;
 	u64 turn;
 
+	struct mutex identity_lock;
+	struct rb_root identities;
+
 	spinlock_t lock;
 	bool closed;
 	struct list_head backlog;
@@ -52,13 +57,14 @@ typedef bool (*xrma_listener_fn)(struct xrma_listener *listener, const void *arg
 int xrma_listener_create(struct xrma_ctx *ctx, struct xrma_listen_args *args);
 int xrma_listener_close(struct xrma_ctx *ctx, u32 handle);
 int xrma_listener_accept(struct xrma_ctx *ctx, struct xrma_accept_args *args);
+int xrma_listener_expect(struct xrma_ctx *ctx, struct xrma_expect_args *args);
 struct xrma_listener *xrma_listener_find(struct net *net, const struct xrma_sockaddr *addr,
 					 u64 id);
 struct xrma_listener *xrma_listener_choose(struct net *net, const struct xrma_sockaddr *addr,
 					   xrma_listener_fn suits, const void *arg);
 void xrma_listener_put(struct xrma_listener *listener);
 struct xrma_ep *xrma_listener_new_ep(struct xrma_listener *listener,
-				     const struct xrma_transport *transport);
+				     const struct xrma_transport *transport, u64 identity);
 int xrma_listener_admit(struct xrma_ep *ep);
 void xrma_listener_forget(struct xrma_ep *ep);
 

@@ -113,6 +113,15 @@ static bool xrma_match_offer_shared(struct xrma_message *message, struct list_he
 	return false;
 }
 
+/* Receives that name an endpoint come first, unless a shared one that truncates is older. */
+static bool xrma_match_shared_is_first(struct list_head *shared, struct list_head *named)
+{
+	const struct xrma_op *theirs = list_first_entry_or_null(shared, struct xrma_op, wait);
+	const struct xrma_op *ours = list_first_entry_or_null(named, struct xrma_op, wait);
+
+	return theirs && ours && theirs->flags & XRMA_F_TRUNCATE && theirs->order < ours->order;
+}
+
 /*
  * The first message of an inbox has changed. Gives its messages to posted receives as far as
  * those take them, and lets later shared receives find the rest.
@@ -126,6 +135,9 @@ static void xrma_match_settle(struct xrma_ep *ep, enum xrma_match_class class)
 	lockdep_assert_held(&ep->queue->lock);
 	xrma_shared_inbox_remove(shared, inbox);
 	while ((message = xrma_message_first(inbox))) {
+		if (xrma_match_shared_is_first(&shared->posted, &inbox->posted) &&
+		    xrma_match_offer_shared(message, &shared->posted))
+			continue;
 		if (xrma_match_offer_named(message, &inbox->posted) ||
 		    xrma_match_offer_shared(message, &shared->posted))
 			continue;
@@ -161,7 +173,8 @@ static struct xrma_event *xrma_notification_event(struct xrma_message *message)
 
 	lockdep_assert_held(&ep->queue->lock);
 	message->event.posted = xrma_notification_posted;
-	message->event.message = NULL;
+	message->transfer = (struct xrma_cqe_message) { .data = message->envelope.data };
+	message->event.message = &message->transfer;
 	message->event.cqe = (struct xrma_cqe) {
 		.user_data = ep->options.user_data,
 		.value = message->envelope.value,

@@ -32,7 +32,7 @@ struct xrma_offered_part {
  * @size: the size of @bytes
  * @value: the length of a message, or the value of a notification
  * @tag: the tag of a tagged message
- * @data: its immediate data
+ * @data: its immediate data; or the length of the transfer that a notification follows
  * @bytes: those of an eager message, or the &struct xrma_offered_part array of a rendezvous
  */
 struct xrma_envelope {
@@ -71,6 +71,7 @@ struct xrma_fetch_report {
  * @claimed: it is tagged, and has been reserved for the receive that names @claim
  * @claim: that name
  * @event: reports a notification to a queue that has rings
+ * @transfer: the rest of that report, for a wide queue
  * @list: links one without a tag into the unexpected messages of the endpoint's inbox
  * @min_room: shared receives with less room than this pass it over
  * @reported: a receive has failed because it is too long, so it can be discarded
@@ -87,7 +88,10 @@ struct xrma_message {
 	bool claimed;
 	u64 claim;
 	union {
-		struct xrma_event event;
+		struct {
+			struct xrma_event event;
+			struct xrma_cqe_message transfer;
+		};
 		struct {
 			struct list_head list;
 			u64 min_room;

@@ -18,7 +18,7 @@
 #define XRMA_MAX_PLAIN_SIZE	SZ_64K
 #define XRMA_ACK_TIMEOUT	18	/* about a second */
 
-static_assert(sizeof(struct xrma_options) == XRMA_OPTIONS_FIRST_SIZE);
+static_assert(offsetofend(struct xrma_options, secret) == XRMA_OPTIONS_FIRST_SIZE);
 
 bool xrma_options_have_secret(const struct xrma_options *options)
 {

@@ -374,7 +374,7 @@ void xrma_queue_complete(struct xrma_op *op)
 
 /* Returns how many operations matched. They are woken outside the lock, which they take. */
 static int xrma_queue_cancel_some(struct xrma_queue *queue, const struct xrma_ep *ep,
-				  const u64 *user_data, int err)
+				  const struct xrma_cancel_args *which, int err)
 {
 	struct xrma_op *op, *found = NULL, **last = &found;
 	int nr = 0;
@@ -382,11 +382,13 @@ static int xrma_queue_cancel_some(struct xrma_queue *queue, const struct xrma_ep
 	spin_lock(&queue->lock);
 	list_for_each_entry(op, &queue->active, list) {
 		if ((ep && READ_ONCE(op->ep) != ep) ||
-		    (user_data && op->event.cqe.user_data != *user_data))
+		    (which && op->event.cqe.user_data != which->user_data))
 			continue;
 		nr++;
+		if (which && which->flags & XRMA_CANCEL_WAITING)
+			WRITE_ONCE(op->interrupt, err);
 		/* A shared receive only has the endpoint's message, and is posted again. */
-		if (!ep || !xrma_op_is_receive(op) || !op->receive.shared)
+		else if (!ep || !xrma_op_is_receive(op) || !op->receive.shared)
 			xrma_op_abort(op, err);
 		/* Another cancel has yet to wake it. */
 		if (op->cancelling)
@@ -412,13 +414,12 @@ static int xrma_queue_cancel_some(struct xrma_queue *queue, const struct xrma_ep
 
 int xrma_queue_cancel(struct xrma_queue *queue, const struct xrma_cancel_args *args)
 {
-	if (args->flags & ~XRMA_CANCEL_ALL || args->reserved || (args->flags && args->user_data))
+	if (args->reserved)
 		return -EINVAL;
-	if (!args->flags) {
-		if (!xrma_queue_cancel_some(queue, NULL, &args->user_data, -ECANCELED))
-			return -ESRCH;
-		return 0;
-	}
+	if (!args->flags || args->flags == XRMA_CANCEL_WAITING)
+		return xrma_queue_cancel_some(queue, NULL, args, -ECANCELED) ? 0 : -ESRCH;
+	if (args->flags != XRMA_CANCEL_ALL || args->user_data)
+		return -EINVAL;
 	xrma_queue_cancel_some(queue, NULL, NULL, -ECANCELED);
 	return wait_event_killable(queue->wait, list_empty_careful(&queue->active));
 }

@@ -22,6 +22,8 @@ static enum xrma_match_class xrma_send_window(const struct xrma_op *op)
 /* Returns whether @op goes without an acknowledgement. That is known once it is connected. */
 bool xrma_send_takes_slot(const struct xrma_op *op)
 {
+	if (op->flags & XRMA_F_ACK)
+		return false;
 	return op->flags & (XRMA_F_TAGGED | XRMA_F_NO_ACK) && READ_ONCE(op->ep->has_slots);
 }
 
@@ -31,6 +33,7 @@ void xrma_send_envelope(const struct xrma_op *op, struct xrma_envelope *envelope
 		.kind = XRMA_MESSAGE_NOTIFY,
 		.window = xrma_send_window(op),
 		.value = op->value,
+		.data = op->result,
 	};
 	if (op->opcode != XRMA_OP_SEND)
 		return;

@@ -66,7 +66,7 @@ int xrma_wait(struct xrma_wait *wait, struct xrma_batch *batch)
 	struct xrma_ep *ep = wait->ep;
 	int err = 0;
 
-	if (ep && !(ep->transport->poll && xrma_ep_connected(ep)))
+	if (ep && !(xrma_ep_connected(ep) && ep->transport->poll))
 		ep = NULL;
 	if (wait->done(wait)) {
 		xrma_batch_flush(batch);

@@ -37,7 +37,7 @@ static int xrma_local_connect(struct xrma_ep *ep, const struct xrma_destination 
 	if (xrma_options_have_secret(theirs) &&
 	    crypto_memneq(theirs->secret, ep->options.secret, sizeof(theirs->secret)))
 		return -EKEYREJECTED;
-	peer = xrma_listener_new_ep(to->listener, ep->transport);
+	peer = xrma_listener_new_ep(to->listener, ep->transport, ep->options.identity);
 	if (IS_ERR(peer))
 		return PTR_ERR(peer);
 	xrma_local_set_peer(ep, peer);

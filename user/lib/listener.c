@@ -208,6 +208,19 @@ struct xrma_ep *xrma_accept(struct xrma_listener *listener, int timeout_ms)
 	return NULL;
 }
 
+struct xrma_ep *xrma_expect(struct xrma_listener *listener, uint64_t identity)
+{
+	struct xrma_expect_args args = { .identity = identity, .listener = listener->handles[0] };
+
+	if (!ioctl(listener->ctx->fd, XRMA_IOC_EXPECT, &args))
+		return xrma_ep_of(listener->ctx, args.ep);
+	if (errno == EINVAL)
+		xrma_fail(EINVAL, "to expect a peer takes a published listener and an identity");
+	else
+		xrma_explain(errno, XRMA_DOING_ANY, "cannot expect a peer");
+	return NULL;
+}
+
 int xrma_unlisten(struct xrma_listener *listener)
 {
 	if (close_handles(listener))

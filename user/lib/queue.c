@@ -213,11 +213,21 @@ int xrma_wait_wide(struct xrma_queue *queue, struct xrma_wide_cqe *cqes, unsigne
 	return wait_for(queue, cqes, sizeof(*cqes), least, most, timeout_ms, flags);
 }
 
-int xrma_cancel(struct xrma_queue *queue, uint64_t user_data)
+static int cancel(struct xrma_queue *queue, uint64_t user_data, unsigned int flags)
 {
-	struct xrma_cancel_args args = { .user_data = user_data };
+	struct xrma_cancel_args args = { .user_data = user_data, .flags = flags };
 
 	if (ioctl(queue->args.fd, XRMA_IOC_CANCEL, &args))
 		return xrma_explain(errno, XRMA_DOING_QUEUE, "cannot cancel");
 	return 0;
+}
+
+int xrma_cancel(struct xrma_queue *queue, uint64_t user_data)
+{
+	return cancel(queue, user_data, 0);
+}
+
+int xrma_cancel_waiting(struct xrma_queue *queue, uint64_t user_data)
+{
+	return cancel(queue, user_data, XRMA_CANCEL_WAITING);
 }

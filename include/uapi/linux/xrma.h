@@ -80,6 +80,7 @@ struct xrma_short_address {
 #define XRMA_FEATURE_LASTING_PINS	(1ULL << 3)  /* fork and compaction recall no lease */
 #define XRMA_FEATURE_TAGS		(1ULL << 4)  /* the flags from XRMA_F_TAGGED on */
 #define XRMA_FEATURE_SHORT_KEYS		(1ULL << 5)  /* and short addresses */
+#define XRMA_FEATURE_IDENTITIES		(1ULL << 7)  /* XRMA_IOC_EXPECT */
 
 struct xrma_info {
 	__aligned_u64 features;
@@ -157,6 +158,7 @@ enum xrma_opcode {
 #define XRMA_F_PEEK		(1U << 11) /* receive: report a message that is there */
 #define XRMA_F_CLAIM		(1U << 12) /* receive: @value names a reserved message */
 #define XRMA_F_FENCE		(1U << 13) /* start when earlier ones have taken effect */
+#define XRMA_F_ACK		(1U << 14) /* send: complete when the peer's module has it */
 
 enum xrma_memory {
 	XRMA_MEMORY_HOST,
@@ -265,7 +267,7 @@ struct xrma_cqe {
 /**
  * struct xrma_cqe_message - what came with the message that a receive has met; else all zero
  * @tag: its tag, with XRMA_F_TAGGED
- * @data: its immediate data, with XRMA_F_DATA
+ * @data: its immediate data, with XRMA_F_DATA; for XRMA_EVENT_NOTIFY, the length of the put or get
  * @flags: which of those two flags its send had
  * @reserved: zero
  */
@@ -328,6 +330,7 @@ struct xrma_enter_args {
 };
 
 #define XRMA_CANCEL_ALL		(1U << 0)  /* and wait until all have ended */
+#define XRMA_CANCEL_WAITING	(1U << 1)  /* see a message through that is on its way */
 
 struct xrma_cancel_args {
 	__aligned_u64 user_data;
@@ -372,6 +375,7 @@ struct xrma_cancel_args {
  * @reserved: zero
  * @device: its name; or several, with commas between, to stripe over
  * @secret: a listener that has one admits only peers that know it
+ * @identity: who this side is to a published listener, which may be expecting it
  */
 struct xrma_options {
 	__u32 size;
@@ -392,6 +396,7 @@ struct xrma_options {
 	__u16 reserved[3];
 	char device[XRMA_DEVICE_LIST_MAX];
 	__u8 secret[64];
+	__aligned_u64 identity;
 };
 
 /* Holds a struct sockaddr_in or sockaddr_in6 */
@@ -417,6 +422,12 @@ struct xrma_accept_args {
 	__s32 timeout_ms;		/* negative: none */
 	__u32 ep;			/* out */
 	__u32 reserved;
+};
+
+struct xrma_expect_args {
+	__aligned_u64 identity;
+	__u32 listener;
+	__u32 ep;			/* out */
 };
 
 enum xrma_connect_way {
@@ -491,6 +502,7 @@ struct xrma_ep_info {
 	__u16 devices;			/* that work; the rest is of the first */
 	struct xrma_sockaddr peer;
 	char device[XRMA_DEVICE_NAME_MAX];
+	__aligned_u64 peer_identity;	/* from the peer's options, or 0 */
 };
 
 /* The out-of-band address of a plain peer, which fills it in itself */
@@ -596,6 +608,7 @@ struct xrma_config_args {
 #define XRMA_IOC_SHUTDOWN	XRMA_IOC(0x11, xrma_handle_args)
 #define XRMA_IOC_WATCHER	XRMA_IOC(0x12, xrma_watcher_args)
 #define XRMA_IOC_EP_SET		XRMA_IOC(0x13, xrma_ep_set_args)
+#define XRMA_IOC_EXPECT		XRMA_IOC(0x14, xrma_expect_args)
 
 /* On a queue. However ENTER ends, sq_head shows what it has taken. */
 #define XRMA_IOC_ENTER		XRMA_IOC(0x40, xrma_enter_args)

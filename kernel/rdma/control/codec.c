@@ -116,6 +116,8 @@ size_t xrma_request_size(u8 type, const void *body, size_t len)
 {
 	switch (type) {
 	case XRMA_WIRE_CONNECT:
+		if (len == sizeof(struct xrma_wire_identified_connect))
+			return len;
 		return len == sizeof(struct xrma_wire_connect) ? len : 0;
 	case XRMA_WIRE_RAIL:
 		return len == sizeof(struct xrma_wire_rail) ? len : 0;

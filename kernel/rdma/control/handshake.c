@@ -126,15 +126,19 @@ void xrma_handshake_retry(struct xrma_ep *ep)
 		xrma_ep_fail(ep, err);
 }
 
-size_t xrma_handshake_fill_connect(struct xrma_ep *ep, struct xrma_wire_connect *connect)
+size_t xrma_handshake_fill_connect(struct xrma_ep *ep, struct xrma_wire_identified_connect *body)
 {
+	struct xrma_wire_connect *connect = &body->connect;
 	struct xrma_session *session = xrma_session(ep);
 
 	*connect = (struct xrma_wire_connect) { .port = ep->peer_addr.port };
 	xrma_handshake_fill_intro(ep, &connect->intro);
 	xrma_proof_make(&connect->proof, &session->link->hello, &ep->options, session->id,
 			connect->port);
-	return sizeof(*connect);
+	if (!ep->options.identity || !xrma_link_has(session->link, XRMA_WIRE_FEATURE_IDENTITIES))
+		return sizeof(*connect);
+	body->identity = cpu_to_le64(ep->options.identity);
+	return sizeof(*body);
 }
 
 void xrma_handshake_connect_done(struct xrma_ep *ep, int status, const void *body, size_t len)
@@ -173,9 +177,18 @@ static int xrma_handshake_check_listener(struct xrma_listener *listener, struct 
 	return 0;
 }
 
-static struct xrma_ep *xrma_handshake_new_ep(struct xrma_link *link,
-					     const struct xrma_wire_connect *connect)
+static u64 xrma_handshake_identity(const struct xrma_request *request)
 {
+	const struct xrma_wire_identified_connect *body = (const void *)request->body;
+
+	return request->len == sizeof(*body) ? le64_to_cpu(body->identity) : 0;
+}
+
+static struct xrma_ep *xrma_handshake_new_ep(const struct xrma_request *request)
+{
+	const struct xrma_wire_connect *connect = (const void *)request->body;
+	u64 identity = xrma_handshake_identity(request);
+	struct xrma_link *link = request->link;
 	struct xrma_sockaddr addr = link->local;
 	struct xrma_listener *listener;
 	struct xrma_ep *ep;
@@ -192,7 +205,7 @@ static struct xrma_ep *xrma_handshake_new_ep(struct xrma_link *link,
 	if (err)
 		ep = ERR_PTR(err);
 	else
-		ep = xrma_listener_new_ep(listener, listener->remote);
+		ep = xrma_listener_new_ep(listener, listener->remote, identity);
 	xrma_listener_put(listener);
 	return ep;
 }
@@ -229,7 +242,7 @@ void xrma_handshake_serve_connect(struct work_struct *work)
 	struct xrma_request *request = container_of(work, struct xrma_request, work);
 	struct xrma_link *link = xrma_link_get(request->link);
 	struct mem_cgroup *old = set_active_memcg(link->tenant.memcg);
-	struct xrma_ep *ep = xrma_handshake_new_ep(link, (void *)request->body);
+	struct xrma_ep *ep = xrma_handshake_new_ep(request);
 	int err;
 
 	if (IS_ERR(ep)) {

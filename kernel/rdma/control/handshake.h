@@ -10,7 +10,7 @@ struct xrma_link;
 /* The connecting side uses these. */
 int xrma_handshake_start(struct xrma_ep *ep);
 void xrma_handshake_retry(struct xrma_ep *ep);
-size_t xrma_handshake_fill_connect(struct xrma_ep *ep, struct xrma_wire_connect *connect);
+size_t xrma_handshake_fill_connect(struct xrma_ep *ep, struct xrma_wire_identified_connect *body);
 void xrma_handshake_connect_done(struct xrma_ep *ep, int status, const void *body, size_t len);
 
 /* The listening side uses this. */

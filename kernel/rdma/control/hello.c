@@ -11,7 +11,8 @@
 /* This module has these features. */
 #define XRMA_HELLO_FEATURES (XRMA_WIRE_FEATURE_CPU_ATOMICS | XRMA_WIRE_FEATURE_NOTIFY_WINDOW | \
 			     XRMA_WIRE_FEATURE_WITHDRAW | XRMA_WIRE_FEATURE_PATHS | \
-			     XRMA_WIRE_FEATURE_ENVELOPES | XRMA_WIRE_FEATURE_SHORT_KEYS)
+			     XRMA_WIRE_FEATURE_ENVELOPES | XRMA_WIRE_FEATURE_SHORT_KEYS | \
+			     XRMA_WIRE_FEATURE_IDENTITIES)
 
 /* These options belong to the queue pair, so all who share one must agree on them. */
 struct xrma_fabric_options {

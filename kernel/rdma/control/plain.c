@@ -64,7 +64,7 @@ void xrma_plain_update(struct xrma_ep *ep)
 /* A plain peer has connected @link to @listener. This runs in the CM's handler. */
 int xrma_plain_incoming(struct xrma_link *link, struct xrma_listener *listener)
 {
-	struct xrma_ep *ep = xrma_listener_new_ep(listener, listener->remote);
+	struct xrma_ep *ep = xrma_listener_new_ep(listener, listener->remote, 0);
 	bool needs_approval = listener->options.flags & XRMA_OPT_ASK;
 	int err;
 

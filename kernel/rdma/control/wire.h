@@ -26,6 +26,7 @@
 #define XRMA_WIRE_FEATURE_PATHS		(1ULL << 3)  /* MTUs are agreed, and rails replaced */
 #define XRMA_WIRE_FEATURE_ENVELOPES	(1ULL << 4)  /* DELIVER, and the types from POST on */
 #define XRMA_WIRE_FEATURE_SHORT_KEYS	(1ULL << 5)  /* a name may have no secret */
+#define XRMA_WIRE_FEATURE_IDENTITIES	(1ULL << 6)  /* a CONNECT may have an identity */
 
 /* A CM request has this as its private data. */
 struct xrma_wire_hello {
@@ -148,6 +149,12 @@ struct xrma_wire_connect {
 	__u8 reserved[6];
 };
 
+/* With XRMA_WIRE_FEATURE_IDENTITIES, this may be the body of a CONNECT. */
+struct xrma_wire_identified_connect {
+	struct xrma_wire_connect connect;
+	__le64 identity;
+};
+
 /* This is the body of a RAIL call, and of its reply. */
 struct xrma_wire_rail {
 	__u8 place;		/* of the device, in the asker's list */
@@ -183,7 +190,7 @@ struct xrma_wire_message {
 	__u8 zcopy;
 	__u8 reserved[6];
 	__le64 value;
-	struct xrma_wire_name name;
+	struct xrma_wire_name name;	/* of a notification, the id is its transfer's length */
 	__u8 data[];
 };
 

@@ -52,6 +52,8 @@ static size_t xrma_message_fill(struct xrma_call *call, void *body)
 		wire->name = ((const struct xrma_wire_part *)envelope.bytes)->name;
 		return sizeof(*wire);
 	}
+	if (envelope.kind == XRMA_MESSAGE_NOTIFY && xrma_op_of_call(call)->ep->takes_tags)
+		wire->name.id = cpu_to_le64(envelope.data);
 	if (envelope.size)
 		memcpy(wire->data, envelope.bytes, envelope.size);
 	return sizeof(*wire) + envelope.size;
@@ -247,6 +249,8 @@ static int xrma_receive_message(struct xrma_ep *ep, const struct xrma_wire_messa
 	if (envelope.kind == XRMA_MESSAGE_NOTIFY &&
 	    xrma_link_has(xrma_ep_link(ep), XRMA_WIRE_FEATURE_NOTIFY_WINDOW))
 		envelope.window = XRMA_MATCH_NOTIFICATIONS;
+	if (envelope.kind == XRMA_MESSAGE_NOTIFY && ep->takes_tags)
+		envelope.data = le64_to_cpu(wire->name.id);
 	if (envelope.kind == XRMA_MESSAGE_RENDEZVOUS) {
 		part = (struct xrma_wire_part) { wire->name, wire->value };
 		envelope.bytes = &part;
