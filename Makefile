@@ -11,6 +11,8 @@ UDEVDIR ?= $(PREFIX)/lib/udev
 XPMEM_PREFIX ?= $(LIBDIR)/xrma/xpmem
 
 PKG_CONFIG ?= pkg-config
+# The system's own, which guests run too
+PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
 COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude -Iinclude/uapi $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
@@ -28,7 +30,7 @@ BENCHES := $(patsubst user/bench/%.c,build/bench/%,$(wildcard user/bench/*.c))
 .PHONY: all module user clean deps tests deb rpm install install-module install-user install-source
 .PHONY: programs install-dkms uninstall uninstall-module uninstall-user uninstall-dkms
 .PHONY: demo test test-debug test-clients test-install bench soak lint
-.PHONY: test-adapters test-all test-compat test-kernels
+.PHONY: python test-adapters test-all test-compat test-kernels
 all: module user
 user: programs $(EXAMPLES)
 programs: $(LIBRARIES) build/bin/xrma
@@ -95,6 +97,17 @@ build/bench/%: user/bench/%.c $(LIBRARIES) $(HEADERS)
 BENCH_LIBS_verbs := -lrdmacm -libverbs
 BENCH_LIBS_verbs_small := -lrdmacm -libverbs
 BENCH_LIBS_mr_cache := -lxrma-verbs -Wl,--no-as-needed -lxrma -lrdmacm -libverbs -luct -lucs
+
+# For the tests and benchmarks. It is built in a copy, since pip writes beside the source.
+python: build/python/xrma/_native.abi3.so
+build/python/xrma/_native.abi3.so: $(wildcard user/python/*.* user/python/xrma/*.*) \
+		build/lib/libxrma.so $(HEADERS)
+	$(RM) -r build/python build/python-source
+	cp -r user/python build/python-source
+	CPPFLAGS='-I$(CURDIR)/include -I$(CURDIR)/include/uapi' \
+		LDFLAGS='-L$(CURDIR)/build/lib -Wl,-rpath,$(CURDIR)/build/lib' \
+		PIP_ROOT_USER_ACTION=ignore $(PYTHON) -m pip install --quiet --no-index --no-deps \
+		--no-build-isolation --target build/python build/python-source
 
 fill = sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
 	-e 's|@XPMEM_PREFIX@|$(XPMEM_PREFIX)|'
@@ -213,13 +226,14 @@ uninstall-user:
 PACKAGED := --exclude '*.o' --exclude '.*' Makefile Kbuild README.md dkms.conf 60-xrma.rules \
 	Documentation LICENSES include kernel user
 
-# In a copy, since dpkg-buildpackage cleans its tree and writes beside it
+# In a copy, since dpkg-buildpackage cleans its tree and writes beside it. The path must lead
+# to Debian's Python before any other.
 deb:
 	@selftests/vm/deps deb
 	$(RM) -r build/deb
 	mkdir -p build/deb/xrma
 	tar -c $(PACKAGED) debian | tar -x -C build/deb/xrma
-	cd build/deb/xrma && env -u MAKEFLAGS dpkg-buildpackage --no-sign
+	cd build/deb/xrma && env -u MAKEFLAGS PATH="/usr/bin:$$PATH" dpkg-buildpackage --no-sign
 
 # Debian's rpm knows of no installed package, so deps checks what the build needs in its place.
 rpm:
@@ -244,7 +258,8 @@ test:
 ifeq ($(ARCH),arm64)
 	@selftests/vm/arm64
 else
-	@$(call guest_build,tests)
+	@selftests/vm/deps python
+	@$(call guest_build,tests python)
 	@selftests/vm/suite stock
 endif
 
@@ -276,8 +291,8 @@ test-install:
 	@selftests/install/run
 
 bench:
-	@selftests/vm/deps bench
-	@$(call guest_build,user $(BENCHES))
+	@selftests/vm/deps bench python
+	@$(call guest_build,user python $(BENCHES))
 	@user/bench/run $(if $(XPMEM),-x '$(XPMEM)') '$(BENCH)'
 
 soak:
