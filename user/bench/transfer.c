@@ -9,6 +9,7 @@
  *	cma put|get BYTES COUNT 1		the same by process_vm_writev or readv
  *	crowd					MiB/s of 8-byte puts, by eight processes
  *	scatter | lend | rotate | cold		us
+ *	fetch					us for a warm get of 1,000 scattered blocks
  *	commands				a model's firmware commands in 10,000 loans
  */
 #include <sys/uio.h>
@@ -144,6 +145,33 @@ static double scatter(void)
 	return meter_stop(1);
 }
 
+static void fetch_blocks(char *buf)
+{
+	static struct xrma_extent extents[KV_FETCHED];
+	struct xrma_sqe sqe;
+
+	for (size_t i = 0; i < KV_FETCHED; i++)
+		extents[i] = (struct xrma_extent) {
+			(uintptr_t)buf + i * KV_BLOCK, KV_BLOCK, i * 1237 % KV_BLOCKS * KV_BLOCK,
+			owner->key,
+		};
+	xrma_prep(&sqe, XRMA_OP_GET, job.ep, extents, KV_FETCHED, NULL, 0)->flags = XRMA_F_SCATTER;
+	need(!xrma_run(job.ctx, &sqe, NULL));
+}
+
+static double fetch(void)
+{
+	char *buf;
+
+	start_owner(KV_BLOCKS * KV_BLOCK, NULL);
+	join_owner(true);
+	buf = buffer(KV_FETCHED * KV_BLOCK, false);
+	fetch_blocks(buf);
+	meter_start();
+	fetch_blocks(buf);
+	return meter_stop(1);
+}
+
 static void borrow(void)
 {
 	struct xrma_key key;
@@ -238,7 +266,7 @@ int main(int argc, char **argv)
 		double (*run)(void);
 	} works[] = {
 		{ "crowd", crowd }, { "scatter", scatter }, { "lend", lend }, { "rotate", rotate },
-		{ "cold", cold }, { "commands", commands },
+		{ "cold", cold }, { "commands", commands }, { "fetch", fetch },
 	};
 	double figure = -1;
 

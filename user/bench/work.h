@@ -6,6 +6,9 @@
 #define BLOCK		((size_t)65536)
 #define DEPTH		16
 #define SCATTERED	4000		/* blocks */
+#define KV_BLOCK	((size_t)32768)
+#define KV_BLOCKS	2000		/* in the owner's cache */
+#define KV_FETCHED	1000
 #define LENT		(4 * BLOCK)
 #define LOANS		100
 #define BUFFERS		((size_t)256)
