@@ -7,12 +7,15 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 MANDIR ?= $(PREFIX)/share/man
 UDEVDIR ?= $(PREFIX)/lib/udev
+# Where the system's libfabric looks for providers
+FABRIC_DIR ?= $(shell $(PKG_CONFIG) --variable=libdir libfabric)/libfabric
 # Off the library path, so that installing never replaces a real XPMEM
 XPMEM_PREFIX ?= $(LIBDIR)/xrma/xpmem
 
 PKG_CONFIG ?= pkg-config
 # The system's own, which guests run too
 PYTHON ?= /usr/bin/python3
+MPICC ?= mpicc.openmpi
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
 COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude -Iinclude/uapi $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
@@ -31,6 +34,7 @@ BENCHES := $(patsubst user/bench/%.c,build/bench/%,$(wildcard user/bench/*.c))
 .PHONY: programs install-dkms uninstall uninstall-module uninstall-user uninstall-dkms
 .PHONY: demo test test-debug test-clients test-install bench soak lint
 .PHONY: python test-adapters test-all test-compat test-kernels
+.PHONY: fabric install-fabric uninstall-fabric demo-mpi test-mpi
 all: module user
 user: programs $(EXAMPLES)
 programs: $(LIBRARIES) build/bin/xrma
@@ -97,6 +101,16 @@ build/bench/%: user/bench/%.c $(LIBRARIES) $(HEADERS)
 BENCH_LIBS_verbs := -lrdmacm -libverbs
 BENCH_LIBS_verbs_small := -lrdmacm -libverbs
 BENCH_LIBS_mr_cache := -lxrma-verbs -Wl,--no-as-needed -lxrma -lrdmacm -libverbs -luct -lucs
+
+fabric: build/lib/libxrma.a
+	$(MAKE) -C user/fabric
+
+# These two know nothing of xrma.
+build/bin/demo-mpi: user/demo/mpi.c
+build/bench/mpi-bench: user/bench/mpi/bench.c
+build/bin/demo-mpi build/bench/mpi-bench:
+	@mkdir -p $(@D)
+	$(MPICC) $(WARNINGS) $(STRICT) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 # For the tests and benchmarks. It is built in a copy, since pip writes beside the source.
 python: build/python/xrma/_native.abi3.so
@@ -223,6 +237,13 @@ uninstall-user:
 		$(to_lib)/xrma $(to_lib)/pkgconfig $(to_prefix)/include/linux $(to_completions) \
 		$(dir $(to_completions)) $(to_udev)/rules.d $(to_udev) $(to_man)/man[137])
 
+install-fabric: fabric
+	install -Dm644 -t $(DESTDIR)$(FABRIC_DIR) build/lib/libfabric/libxrma-fi.so
+
+uninstall-fabric:
+	$(RM) $(DESTDIR)$(FABRIC_DIR)/libxrma-fi.so
+	@$(call remove_empty,$(DESTDIR)$(FABRIC_DIR))
+
 PACKAGED := --exclude '*.o' --exclude '.*' Makefile Kbuild README.md dkms.conf 60-xrma.rules \
 	Documentation LICENSES include kernel user
 
@@ -254,6 +275,11 @@ demo:
 	@$(call guest_build,build/bin/demo)
 	@selftests/vm/run sh -c 'demo "$$XRMA_TEST_ADDR"'
 
+demo-mpi:
+	@selftests/vm/deps mpi
+	@$(call guest_build,fabric build/bin/demo-mpi)
+	@selftests/vm/run -p 6.12 -m 1G selftests/mpi/demo
+
 test:
 ifeq ($(ARCH),arm64)
 	@selftests/vm/arm64
@@ -276,6 +302,11 @@ test-adapters:
 	@$(call guest_build,tests)
 	@selftests/adapters/run $(if $(QUICK),quick)
 
+test-mpi:
+	@selftests/vm/deps mpi
+	@$(call guest_build,tests fabric)
+	@selftests/mpi/run $(if $(QUICK),fabric openmpi)
+
 test-kernels:
 	@$(call guest_build,tests)
 	@selftests/kernels
@@ -291,8 +322,8 @@ test-install:
 	@selftests/install/run
 
 bench:
-	@selftests/vm/deps bench python
-	@$(call guest_build,user python $(BENCHES))
+	@selftests/vm/deps bench python mpi
+	@$(call guest_build,user python fabric $(BENCHES) build/bench/mpi-bench)
 	@user/bench/run $(if $(XPMEM),-x '$(XPMEM)') '$(BENCH)'
 
 soak:

@@ -14,7 +14,7 @@ Release:	1%{?dist}
 Summary:	Cross-process and remote memory access
 License:	GPL-2.0-only AND LGPL-2.1-or-later
 Source0:	xrma-%{version}.tar.gz
-BuildRequires:	gcc make pkgconfig(libibverbs) pkgconfig(libnl-genl-3.0)
+BuildRequires:	gcc make pkgconfig(libfabric) pkgconfig(libibverbs) pkgconfig(libnl-genl-3.0)
 Recommends:	xrma-dkms
 
 %description %{about}
@@ -58,18 +58,28 @@ Summary:	Drop-in for XPMEM that works over xrma
 This package has a libxpmem and its header. They are off the library path, in
 %{xpmem_prefix}, so they never replace a real XPMEM.
 
+%package libfabric
+Summary:	Provider that lets libfabric and MPI use xrma
+
+%description libfabric %{about}
+
+With this provider, unmodified MPI programs use xrma between hosts. Set
+FI_PROVIDER=xrma. Each host must have the module loaded.
+
 %prep
 %setup -q
 
 # The module is built where it is installed, and the examples are shipped as source.
 %build
-%make_build CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags}" programs
+%make_build CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags}" programs fabric
 
 %install
-make install-user install-source DESTDIR=%{buildroot} PREFIX=%{_prefix} LIBDIR=%{_libdir} \
-	MANDIR=%{_mandir} XPMEM_PREFIX=%{xpmem_prefix}
+make install-user install-fabric install-source DESTDIR=%{buildroot} PREFIX=%{_prefix} \
+	LIBDIR=%{_libdir} MANDIR=%{_mandir} XPMEM_PREFIX=%{xpmem_prefix} \
+	FABRIC_DIR=%{_libdir}/libfabric
 # RPM finds what a library needs and provides only if it is executable.
-chmod 755 %{buildroot}%{_libdir}/*.so.0 %{buildroot}%{xpmem_prefix}/lib/*.so.0
+chmod 755 %{buildroot}%{_libdir}/*.so.0 %{buildroot}%{xpmem_prefix}/lib/*.so.0 \
+	%{buildroot}%{_libdir}/libfabric/*.so
 
 # An upgrade to another release of this version replaces the source, so DKMS starts afresh. A
 # kernel that the module does not build for fails nothing else; "xrma doctor" reports it.
@@ -114,6 +124,9 @@ fi
 %{_libdir}/libxrma.a
 %{_libdir}/pkgconfig/xrma*.pc
 %{_mandir}/man3/*
+
+%files libfabric
+%{_libdir}/libfabric
 
 %files xpmem
 %{_prefix}/lib/xrma

@@ -50,6 +50,10 @@ $(OUT)/watch: private LIBS := -static ../build/lib/libxrma.a \
 $(OUT)/mr_cache_asan: private ALLOCATOR := -fsanitize=address
 $(OUT)/mr_cache_jemalloc: private ALLOCATOR := -rdynamic -Wl,--no-as-needed -l:libjemalloc.so.2
 
+# This one belongs to "make test-mpi".
+$(OUT)/provider: mpi/provider.c $(HELPERS) | libraries
+	$(COMPILE) -o $@ $< $(HELPERS) $(LIBS) -lfabric
+
 run_tests: all
 	@./run
 
