@@ -224,6 +224,9 @@ static int xrma_connect_approve(struct xrma_ep *ep)
 		return -EINVAL;
 	if (err)
 		return err;
+	/* The peer of an expected endpoint has yet to ask. Pairs with xrma_listener_admit(). */
+	if (!smp_load_acquire(&ep->admitted))
+		return -ENOTCONN;
 	if (!ep->transport->approve) {
 		/* The worker passes the approval on to the peer. */
 		xrma_ep_established(ep);

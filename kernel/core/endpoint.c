@@ -426,6 +426,8 @@ int xrma_ep_describe(struct xrma_ctx *ctx, struct xrma_ep_info *info)
 		info->flags |= XRMA_EP_ZCOPY;
 	if (ep->options.flags & XRMA_OPT_HUGE_PAGES)
 		info->flags |= XRMA_EP_HUGE_PAGES;
+	if (xrma_message_has_unread(ep))
+		info->flags |= XRMA_EP_UNREAD;
 	if (xrma_ep_connected(ep)) {
 		info->kind = ep->transport->kind;
 		if (!info->status)

@@ -43,6 +43,7 @@ struct xrma_ep {
 	struct xrma_tenant tenant;
 	u32 handle;				/* is 0 until it has been installed */
 	bool checks_secret;			/* it is a listener's, or is made out of band */
+	bool admitted;				/* its listener has had the peer's connect */
 	bool known_to_user;			/* the user has been told its handle */
 	atomic_t ops;				/* counts operations that have not completed */
 	atomic_t nr_set_aside;			/* counts those that their queues have set aside */

@@ -134,12 +134,17 @@ struct xrma_ep *xrma_identity_arrive(struct xrma_listener *listener, u64 identit
 	return ep;
 }
 
-/* The user has closed @ep, so its identity is free again. */
-void xrma_identity_forget(struct xrma_ep *ep)
+/* Frees the identity of @ep, which has failed. Returns false if the user holds that open. */
+bool xrma_identity_forget(struct xrma_ep *ep)
 {
+	bool unwanted;
+
 	mutex_lock(&ep->listener->identity_lock);
-	xrma_identity_erase(ep);
+	unwanted = READ_ONCE(ep->closed) || !READ_ONCE(ep->known_to_user);
+	if (unwanted)
+		xrma_identity_erase(ep);
 	mutex_unlock(&ep->listener->identity_lock);
+	return unwanted;
 }
 
 /* The listener has closed, so the peers that are still expected cannot come. */

@@ -437,6 +437,8 @@ int xrma_listener_admit(struct xrma_ep *ep)
 	bool closed;
 	int err = 0;
 
+	/* Pairs with xrma_connect_approve(). */
+	smp_store_release(&ep->admitted, true);
 	if (listener->queue->ring)
 		WRITE_ONCE(ep->known_to_user, true);
 	/* One with an identity has its handle already, and may have been closed through that. */
@@ -462,7 +464,11 @@ int xrma_listener_admit(struct xrma_ep *ep)
 	}
 	spin_unlock(&listener->lock);
 	if (closed) {
-		xrma_ep_close(ep->ctx, ep->handle, false);
+		/* The user may hold the handle of one that has an identity. */
+		if (ep->peer_identity)
+			xrma_ep_fail(ep, -ECANCELED);
+		else
+			xrma_ep_close(ep->ctx, ep->handle, false);
 		return -ECONNREFUSED;
 	}
 	/* An endpoint that is accepted can move to a queue at once, and is no news there. */
@@ -484,8 +490,8 @@ void xrma_listener_forget(struct xrma_ep *ep)
 		    !xrma_message_has_unread(ep);
 	bool listed;
 
-	if (ep->peer_identity && READ_ONCE(ep->closed))
-		xrma_identity_forget(ep);
+	if (ep->peer_identity && (idle || READ_ONCE(ep->closed)) && !xrma_identity_forget(ep))
+		idle = false;
 	spin_lock(&listener->lock);
 	listed = !list_empty(&ep->backlog) && (idle || READ_ONCE(ep->closed));
 	if (listed) {

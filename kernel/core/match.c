@@ -8,7 +8,8 @@
  * has failed.
  *
  * A long message keeps its receive for as long as the sender's pages take to come. So an endpoint
- * that has one shared receive fetching never gets the last one that waits.
+ * that has one shared receive fetching never gets the last one that waits. Receives that truncate
+ * are outside this rule: as tagged ones do, they match strictly in the order posted.
  */
 #include "core/match.h"
 #include "core/match_tag.h"
@@ -63,7 +64,8 @@ static bool xrma_match_pair(struct xrma_op *op, struct xrma_message *message)
 		xrma_op_fail(op, -EMSGSIZE);
 		return false;
 	}
-	if (op->receive.shared && message->envelope.kind == XRMA_MESSAGE_RENDEZVOUS) {
+	if (op->receive.shared && message->envelope.kind == XRMA_MESSAGE_RENDEZVOUS &&
+	    !(op->flags & XRMA_F_TRUNCATE)) {
 		op->receive.fetching = true;
 		ep->inbox[XRMA_MATCH_MESSAGES].nr_fetching++;
 	}

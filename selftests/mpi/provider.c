@@ -124,6 +124,11 @@ static int next(struct side *side)
 	return got.err;
 }
 
+static bool is_death(int err)
+{
+	return err == FI_ECONNRESET || err == FI_ECONNREFUSED;
+}
+
 static char *filled(size_t len, long seed)
 {
 	char *buf = map_small(len);
@@ -270,7 +275,36 @@ TEST_F(provider, closing_loses_no_injected_message)
 		ASSERT_EQ(tag, word);
 	}
 	ASSERT_EQ(0, fi_trecv(a.ep, &word, sizeof(word), NULL, b.addr, 0, 0, NULL));
-	EXPECT_EQ(FI_ECONNRESET, next(&a));
+	EXPECT_TRUE(is_death(next(&a))) TH_LOG("%d", got.err);
+}
+
+TEST_F(provider, senders_that_have_gone_leave_nothing_once_they_are_read)
+{
+	char word[8];
+
+	ASSERT_EQ(0, fi_tinject(b.ep, "b", 2, a.addr, 1));
+	ASSERT_EQ(0, fi_tinject(c.ep, "c", 2, a.addr, 2));
+	close_side(&b);
+	close_side(&c);
+	for (int tag = 1; tag <= 2; tag++) {
+		ASSERT_EQ(0, fi_trecv(a.ep, word, 8, NULL, ANY, tag, 0, NULL));
+		ASSERT_EQ(0, next(&a));
+		EXPECT_EQ(tag == 1 ? b.addr : c.addr, source);
+	}
+	while (objects("endpoints"))
+		ASSERT_EQ(-FI_EAGAIN, fi_cq_sread(a.cq, &got, 1, NULL, 10));
+}
+
+TEST_F(provider, closing_reports_nothing_of_what_it_drops)
+{
+	char word[8];
+
+	ASSERT_EQ(0, fi_trecv(c.ep, word, 8, NULL, a.addr, 1, 0, NULL));
+	ASSERT_EQ(0, fi_recv(c.ep, word, 8, NULL, ANY, NULL));
+	ASSERT_EQ(0, fi_close(&c.ep->fid));
+	c.ep = NULL;
+	EXPECT_EQ(-FI_EAGAIN, fi_cq_read(c.cq, &got, 1));
+	ASSERT_EQ(0, fi_close(&c.cq->fid) | fi_close(&c.writes->fid));
 }
 
 TEST_F(provider, rma_passes_an_unmatched_send_and_a_bad_write_fails_alone)
@@ -304,7 +338,8 @@ TEST_F(provider, rma_passes_an_unmatched_send_and_a_bad_write_fails_alone)
 
 TEST_F(provider, atomics_keep_their_order_where_that_is_asked_for)
 {
-	uint32_t word = 0, old[200];
+	struct fi_msg_rma zero = { &(struct iovec) { "\0\0\0", 4 }, NULL, 1, b.addr, NULL, 1 };
+	uint32_t word = 1, old[200];
 	struct fid_mr *mr;
 
 	close_side(&c);
@@ -312,10 +347,15 @@ TEST_F(provider, atomics_keep_their_order_where_that_is_asked_for)
 	open_side(&c);
 	ASSERT_EQ(0, fi_mr_reg(domain, &word, 4, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 0, 0, &mr,
 			       NULL));
+	/* A failure that has been reported fails nothing later. */
+	ASSERT_EQ(0, fi_write(c.ep, &word, 4, NULL, b.addr, 4, fi_mr_key(mr), NULL));
+	ASSERT_EQ(FI_EACCES, next(&c));
+	zero.rma_iov = &(struct fi_rma_iov) { 0, 4, fi_mr_key(mr) };
+	ASSERT_EQ(0, fi_writemsg(c.ep, &zero, FI_DELIVERY_COMPLETE | FI_MORE));
 	for (uint32_t i = 1; i <= 200; i++)
 		ASSERT_EQ(0, fi_fetch_atomic(c.ep, &i, 1, NULL, &old[i - 1], NULL, b.addr, 0,
 					     fi_mr_key(mr), FI_UINT32, FI_ATOMIC_WRITE, NULL));
-	for (uint32_t i = 0; i < 200; i++)
+	for (uint32_t i = 0; i <= 200; i++)
 		ASSERT_EQ(0, next(&c));
 	for (uint32_t i = 0; i < 200; i++)
 		ASSERT_EQ(i, old[i]);
@@ -379,11 +419,6 @@ static fi_addr_t meet(struct actor *peer, bool rdma)
 	must(!DO(peer, show_address, rdma) && fi_av_insert(av, board->bytes, 1, &addr, 0, NULL) == 1);
 	memcpy(board->bytes, a.name, sizeof(a.name));
 	return addr;
-}
-
-static bool is_death(int err)
-{
-	return err == FI_ECONNRESET || err == FI_ECONNREFUSED;
 }
 
 TEST_F(provider, peer_that_dies_in_mid_transfer_fails_its_own_operations_alone)

@@ -121,8 +121,10 @@ TEST_F(expect, peer_that_came_first_is_found_even_after_it_has_left)
 	ASSERT_EQ(0, DO(self->peer, leave));
 	ASSERT_EQ(-ECONNRESET, next(XRMA_EVENT_DISCONNECTED));
 	EXPECT_EQ(met.cqe.ep, xrma_ep_handle(xrma_expect(listener, ALICE)));
+	EXPECT_TRUE(info_of(xrma_expect(listener, ALICE)).flags & XRMA_EP_UNREAD);
 	buf = post(xrma_expect(listener, ALICE), 100, XRMA_F_TAGGED);
 	ASSERT_EQ(0, next(XRMA_EVENT_DONE));
+	EXPECT_FALSE(info_of(xrma_expect(listener, ALICE)).flags & XRMA_EP_UNREAD);
 	EXPECT_EQ(0, differs(buf, 100, 1));
 }
 
@@ -153,6 +155,21 @@ TEST_F(expect, wait_ends_with_the_endpoint_or_the_listener)
 	post(xrma_expect(listener, BOB), 1, 0);
 	ASSERT_OK(xrma_unlisten(listener));
 	EXPECT_EQ(-ECANCELED, next(XRMA_EVENT_DONE));
+}
+
+TEST_F(expect, approval_comes_only_after_the_peer_has_asked)
+{
+	struct xrma_ep *alice;
+
+	listener = xrma_publish_short(ctx, XRMA_OPTIONS(.queue = xrma_queue_id(queue),
+							.flags = XRMA_OPT_ASK),
+				      (void *)&board->address);
+	alice = xrma_expect(listener, ALICE);
+	EXPECT_FAILS(ENOTCONN, xrma_approve(alice));
+	BEGIN(self->peer, join, variant->flags, ALICE);
+	ASSERT_EQ(0, next(XRMA_EVENT_INCOMING));
+	ASSERT_OK(xrma_approve(alice));
+	EXPECT_EQ(0, actor_result(self->peer));
 }
 
 static long come_and_go(unsigned int flags, long rounds)
@@ -238,6 +255,33 @@ TEST_F(expect, older_shared_receive_that_truncates_comes_before_a_named_one)
 		ASSERT_EQ(0, next(XRMA_EVENT_DONE));
 		EXPECT_EQ((uintptr_t)bufs[i], met.cqe.user_data);
 	}
+}
+
+/* Sends two long messages at once, of which the first has no pages yet. */
+static long say_two(void)
+{
+	struct xrma_queue *own = xrma_queue_create(ctx, 2);
+	char *first = map_small(LONG), *second = map_small(LONG);
+
+	must(!stick(first, LONG));
+	fill(second, LONG, 2);
+	xrma_prep(xrma_queue_next(own), XRMA_OP_SEND, ep, first, LONG, NULL, 0);
+	xrma_prep(xrma_queue_next(own), XRMA_OP_SEND, ep, second, LONG, NULL, 0);
+	return xrma_submit(own);
+}
+
+TEST_F(expect, receives_that_truncate_keep_their_order_behind_a_fetch)
+{
+	char *second;
+
+	post(NULL, LONG, XRMA_F_TRUNCATE);
+	second = post(NULL, LONG, XRMA_F_TRUNCATE);
+	post(xrma_expect(listener, ALICE), LONG, XRMA_F_TRUNCATE);
+	ASSERT_EQ(0, DO(self->peer, join, variant->flags, ALICE));
+	ASSERT_EQ(2, DO(self->peer, say_two));
+	ASSERT_EQ(0, next(XRMA_EVENT_DONE));
+	EXPECT_EQ((uintptr_t)second, met.cqe.user_data);
+	EXPECT_EQ(0, differs(second, LONG, 2));
 }
 
 TEST_F(expect, cancel_of_waits_sees_a_message_through_that_is_on_its_way)

@@ -72,14 +72,16 @@ static ssize_t xfi_cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count, fi_
 {
 	int64_t deadline = xfi_deadline(timeout_ms);
 	struct xfi_cq *cq = xfi_cq(fid);
+	unsigned int signals;
 	ssize_t nr;
 
 	pthread_mutex_lock(&cq->domain->lock);
+	signals = cq->signals;
 	do {
 		nr = xfi_cq_take(cq, buf, count, sources);
 		if (nr != -FI_EAGAIN)
 			break;
-		if (cq->signalled) {
+		if (cq->signalled || cq->signals != signals) {
 			cq->signalled = false;
 			break;
 		}
@@ -100,7 +102,8 @@ static void xfi_cq_explain(struct xfi_cq *cq, const struct xfi_request *request,
 			   struct fi_cq_err_entry *error)
 {
 	if (error->err == FI_ENOMSG || error->err == FI_ECANCELED) {
-		error->err_data = NULL;
+		if (!error->err_data_size)
+			error->err_data = NULL;
 		error->err_data_size = 0;
 		return;
 	}
@@ -168,6 +171,7 @@ static int xfi_cq_signal(struct fid_cq *fid)
 
 	pthread_mutex_lock(&cq->domain->lock);
 	cq->signalled = true;
+	cq->signals++;
 	xfi_wait_wake(&cq->wait);
 	pthread_mutex_unlock(&cq->domain->lock);
 	return 0;

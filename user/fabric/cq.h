@@ -11,7 +11,8 @@ struct xfi_cq {
 	struct xfi_wait wait;
 	size_t entry_size;
 	struct xfi_requests done;	/* the requests that have completed, until they are read */
-	bool signalled;			/* fi_cq_signal() has been called, and has ended no wait */
+	unsigned int signals;		/* counts the calls of fi_cq_signal() */
+	bool signalled;			/* the last of those has yet to end a wait */
 	bool overrun;			/* there was no memory for a peer's CQ data */
 	char sentence[XFI_MAX_ERR_DATA];	/* explains the error that was read last */
 };

@@ -182,6 +182,9 @@ static void xfi_ep_unbind(struct xfi_ep *ep)
 	for (int kind = 0; kind < XFI_KINDS; kind++)
 		if (ep->counters[kind])
 			xfi_wait_remove_ep(&ep->counters[kind]->wait, ep);
+	ep->tx.cq = NULL;
+	ep->rx.cq = NULL;
+	memset(ep->counters, 0, sizeof(ep->counters));
 	if (!ep->av)
 		return;
 	LIST_REMOVE(ep, av_link);
@@ -196,10 +199,10 @@ static int xfi_ep_close(struct fid *fid)
 
 	pthread_mutex_lock(&domain->lock);
 	xfi_linger(ep, NULL);
+	xfi_ep_unbind(ep);
 	/* This takes the last peers that have come in, so that all of them are disconnected. */
 	xrma_unlisten(ep->listener);
 	xfi_progress(ep);
-	xfi_ep_unbind(ep);
 	xrma_queue_destroy(ep->queue);
 	while (!TAILQ_EMPTY(&ep->outstanding))
 		xfi_request_abandon(ep, TAILQ_FIRST(&ep->outstanding));

@@ -34,6 +34,8 @@ struct xfi_ep {
 	struct xfi_peer **peers;		/* by index in @av; NULL until first used */
 	size_t nr_peers;
 	void *inbound;				/* a tsearch() tree of xfi_inbounds, by handle */
+	size_t nr_ended;			/* counts those of them that have ended */
+	struct xfi_inbound *closed;		/* lists those that completions may yet name */
 
 	struct xfi_requests outstanding;
 	struct xfi_requests unsubmitted;	/* have yet to enter the submission ring */

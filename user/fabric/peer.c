@@ -51,19 +51,49 @@ static void xfi_inbound_free(void *record)
 {
 	struct xfi_inbound *inbound = record;
 
-	xrma_disconnect(inbound->connection);
+	if (inbound->connection)
+		xrma_disconnect(inbound->connection);
 	free(inbound);
-}
-
-static void xfi_inbound_close(struct xfi_ep *ep, struct xfi_inbound *inbound)
-{
-	tdelete(inbound, &ep->inbound, xfi_inbound_compare);
-	xfi_inbound_free(inbound);
 }
 
 static struct xfi_peer *xfi_peer_at(const struct xfi_ep *ep, fi_addr_t index)
 {
 	return index < ep->nr_peers ? ep->peers[index] : NULL;
+}
+
+static struct xfi_peer *xfi_inbound_peer(const struct xfi_ep *ep, const struct xfi_inbound *inbound)
+{
+	return ep->av ? xfi_peer_at(ep, xfi_av_find(ep->av, inbound->identity)) : NULL;
+}
+
+/* Closes @inbound if it has failed with nothing unread, or if @unawaited and it has yet to come. */
+static void xfi_inbound_tidy(struct xfi_ep *ep, struct xfi_inbound *inbound, bool unawaited)
+{
+	struct xfi_peer *peer = xfi_inbound_peer(ep, inbound);
+	struct xrma_ep_info info;
+
+	if (!inbound->connection || xrma_ep_get_info(inbound->connection, &info, sizeof(info)) ||
+	    info.flags & (XRMA_EP_CONNECTED | XRMA_EP_UNREAD) || !(info.status || unawaited))
+		return;
+	if (peer && peer->inbound == inbound)
+		peer->inbound = NULL;
+	xrma_disconnect(inbound->connection);
+	inbound->connection = NULL;
+	ep->nr_ended -= inbound->ended;
+	inbound->next_closed = ep->closed;
+	ep->closed = inbound;
+}
+
+/* The queue has been emptied, so no completion names a connection that has been closed. */
+void xfi_peer_forget_closed(struct xfi_ep *ep)
+{
+	struct xfi_inbound *inbound;
+
+	while ((inbound = ep->closed)) {
+		ep->closed = inbound->next_closed;
+		tdelete(inbound, &ep->inbound, xfi_inbound_compare);
+		free(inbound);
+	}
 }
 
 /* Finds or makes the record of the peer at @index of the address vector. */
@@ -108,19 +138,20 @@ static int xfi_peer_connect(struct xfi_ep *ep, struct xfi_peer *peer, fi_addr_t 
 	if (connection == &peer->messages)
 		options.identity = xfi_identity(&ep->address);
 	*connection = xrma_connect_short(ep->domain->ctx, &ep->av->table[index]->bytes, &options);
-	if (*connection)
-		return 0;
-	xfi_library_error(FI_LOG_EP_CTRL);
-	return errno;
+	if (!*connection) {
+		xfi_library_error(FI_LOG_EP_CTRL);
+		return errno;
+	}
+	if (connection == &peer->messages)
+		peer->error = 0;
+	return 0;
 }
 
 /* A peer that cannot be reached is not going to connect, so the receives that wait for it fail. */
 static void xfi_peer_give_up(struct xfi_ep *ep, struct xfi_peer *peer)
 {
-	if (!peer->error || !peer->inbound || peer->inbound->arrived)
-		return;
-	xfi_inbound_close(ep, peer->inbound);
-	peer->inbound = NULL;
+	if (peer->error && peer->inbound)
+		xfi_inbound_tidy(ep, peer->inbound, true);
 }
 
 /* Connecting to the peer is how a receive hears of its death, should that come before its send. */
@@ -128,16 +159,12 @@ static int xfi_peer_expect(struct xfi_ep *ep, struct xfi_peer *peer, fi_addr_t i
 {
 	uint64_t identity = ep->av->table[index]->identity;
 	struct xrma_ep *connection;
-	int err;
 
 	if (peer->inbound)
 		return 0;
-	err = xfi_peer_connect(ep, peer, index, &peer->messages);
-	if (err) {
-		/* The peer may have connected and sent before it went. */
-		xfi_progress(ep);
-		peer->error = err;
-	}
+	if (!peer->messages)
+		peer->error = xfi_peer_connect(ep, peer, index, &peer->messages);
+	/* Even a peer that cannot be reached may have sent before it went. */
 	connection = xrma_expect(ep->listener, identity);
 	if (!connection)
 		return errno;
@@ -191,27 +218,35 @@ void xfi_peer_incoming(struct xfi_ep *ep, const struct xrma_cqe *event)
 	inbound = xfi_inbound_get(ep, connection, info.peer_identity);
 	if (!inbound)
 		return;
-	inbound->arrived = true;
 	/* A peer connects again if it has removed this endpoint's address and inserted it anew. */
-	peer = ep->av ? xfi_peer_at(ep, xfi_av_find(ep->av, inbound->identity)) : NULL;
+	peer = xfi_inbound_peer(ep, inbound);
 	if (peer && peer->inbound)
 		peer->inbound = inbound;
 }
 
-/* A connection that has brought sends stays open, since some may be unread. */
 void xfi_peer_disconnected(struct xfi_ep *ep, const struct xrma_cqe *event)
 {
 	struct xfi_peer *peer = (struct xfi_peer *)(uintptr_t)event->user_data;
 	struct xfi_inbound *inbound = xfi_inbound_find(ep, event->ep);
 
-	if (inbound && inbound->identity)
+	if (inbound && inbound->connection) {
 		inbound->ended = true;
-	else if (inbound)
-		xfi_inbound_close(ep, inbound);
+		ep->nr_ended++;
+		xfi_inbound_tidy(ep, inbound, false);
+	}
 	if (!peer || !peer->messages || xrma_ep_handle(peer->messages) != event->ep)
 		return;
 	peer->error = -event->status;
 	xfi_peer_give_up(ep, peer);
+}
+
+/* A message has been read from the connection with @handle, and may have been its last. */
+void xfi_peer_received(struct xfi_ep *ep, uint32_t handle)
+{
+	struct xfi_inbound *inbound = ep->nr_ended ? xfi_inbound_find(ep, handle) : NULL;
+
+	if (inbound && inbound->ended)
+		xfi_inbound_tidy(ep, inbound, false);
 }
 
 static void xfi_peer_disconnect(struct xfi_peer *peer)
@@ -228,21 +263,15 @@ static void xfi_peer_disconnect(struct xfi_peer *peer)
 void xfi_peer_remove(struct xfi_ep *ep, const struct xfi_address *address)
 {
 	struct xfi_peer *peer = xfi_peer_at(ep, address->index);
-	struct xfi_inbound *inbound;
-	struct xrma_ep *connection;
 
-	if (peer)
-		xfi_linger(ep, peer);
-	xfi_progress(ep);
-	connection = xrma_expect(ep->listener, address->identity);
-	inbound = connection ? xfi_inbound_get(ep, connection, address->identity) : NULL;
-	if (peer) {
-		xfi_peer_disconnect(peer);
-		peer->inbound = NULL;
-		peer->error = 0;
-	}
-	if (inbound && (inbound->ended || !inbound->arrived))
-		xfi_inbound_close(ep, inbound);
+	if (!peer)
+		return;
+	xfi_linger(ep, peer);
+	xfi_peer_disconnect(peer);
+	if (peer->inbound)
+		xfi_inbound_tidy(ep, peer->inbound, true);
+	peer->inbound = NULL;
+	peer->error = 0;
 	xfi_progress(ep);
 }
 

@@ -8,10 +8,10 @@
 /* A connection that a peer has made to an endpoint, or is expected to make */
 struct xfi_inbound {
 	uint32_t handle;
-	struct xrma_ep *connection;
-	uint64_t identity;	/* 0 if it carries RMA */
-	bool arrived;
-	bool ended;
+	struct xrma_ep *connection;	/* NULL once it has been closed */
+	uint64_t identity;		/* 0 if it carries RMA */
+	bool ended;			/* it has failed, and stays open for its unread messages */
+	struct xfi_inbound *next_closed;
 };
 
 /* What an endpoint keeps for an entry of its address vector. It lasts as long as the endpoint. */
@@ -30,6 +30,8 @@ bool xfi_peer_route(struct xfi_ep *ep, struct xfi_request *request, fi_addr_t in
 fi_addr_t xfi_peer_source(const struct xfi_ep *ep, uint32_t handle);
 void xfi_peer_incoming(struct xfi_ep *ep, const struct xrma_cqe *event);
 void xfi_peer_disconnected(struct xfi_ep *ep, const struct xrma_cqe *event);
+void xfi_peer_received(struct xfi_ep *ep, uint32_t handle);
+void xfi_peer_forget_closed(struct xfi_ep *ep);
 void xfi_peer_remove(struct xfi_ep *ep, const struct xfi_address *address);
 void xfi_peer_close_all(struct xfi_ep *ep);
 

@@ -50,11 +50,13 @@ static void xfi_take_result(struct xfi_ep *ep, const struct xrma_wide_cqe *done)
 
 	request->enqueued = false;
 	request->result = done->cqe;
-	/* The provider has closed a connection that a dead peer was expected to make. */
+	/* The provider has closed the connection, since the peer has gone. */
 	if ((done->cqe.status == -ECANCELED || done->cqe.status == -EBADF) && !request->cancelled &&
-	    request->peer && request->peer->error)
-		request->result.status = -request->peer->error;
+	    request->peer)
+		request->result.status = request->peer->error ? -request->peer->error : -ECONNRESET;
 	request->done(ep, request, &done->message);
+	if (done->cqe.opcode == XRMA_OP_RECV)
+		xfi_peer_received(ep, done->cqe.ep);
 }
 
 /* A peer's write has come with CQ data. */
@@ -107,6 +109,8 @@ static int xfi_reap(struct xfi_ep *ep, int timeout_ms)
 	nr = xrma_wait_wide(ep->queue, batch, !!timeout_ms, XFI_REAP_BATCH, timeout_ms, 0);
 	if (nr > 0)
 		xfi_idle_reads = 0;
+	if (!nr)
+		xfi_peer_forget_closed(ep);
 	for (int i = 0; i < nr; i++)
 		xfi_take(ep, &batch[i]);
 	return nr;

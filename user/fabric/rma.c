@@ -20,7 +20,9 @@ static void xfi_flush_enqueue(struct xfi_ep *ep, struct xfi_peer *peer)
 	}
 	flush->done = xfi_flush_done;
 	flush->peer = peer;
-	flush->sqe.opcode = XRMA_OP_FLUSH;
+	/* This is a fence with nothing behind it. XRMA_OP_FLUSH would report old failures again. */
+	flush->sqe.opcode = XRMA_OP_PUT;
+	flush->sqe.flags = XRMA_F_SCATTER | XRMA_F_FENCE;
 	xfi_enqueue(ep, flush);
 }
 
@@ -37,7 +39,7 @@ static void xfi_flush_done(struct xfi_ep *ep, struct xfi_request *flush,
 	struct xfi_peer *peer = flush->peer;
 	struct xfi_request *write;
 
-	/* A flush also fails for any operation that has since the last one. Then it goes again. */
+	/* A flush also fails if any operation that it waits for does. Then it goes again. */
 	if (!flush->result.status || !xfi_peer_is_connected(peer) ||
 	    flush->sqe.ep != xrma_ep_handle(peer->memory)) {
 		while ((write = TAILQ_FIRST(&peer->flushing))) {

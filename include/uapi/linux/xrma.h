@@ -477,6 +477,7 @@ enum xrma_ep_kind {
 #define XRMA_EP_CPU_ATOMICS	(1U << 4)  /* on any region, whatever its flags */
 #define XRMA_EP_TAGS		(1U << 5)  /* the peer has XRMA_FEATURE_TAGS */
 #define XRMA_EP_SHORT_KEYS	(1U << 6)  /* the peer has XRMA_FEATURE_SHORT_KEYS */
+#define XRMA_EP_UNREAD		(1U << 7)  /* messages or notifications wait to be read */
 
 /* What is in force. The fabric's values are read back from the queue pair. */
 struct xrma_ep_info {
