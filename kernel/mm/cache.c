@@ -554,6 +554,7 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 {
 	unsigned long nr = (end - start) >> PAGE_SHIFT;
 	bool write = flags & XRMA_CACHE_WRITE;
+	enum xrma_pin_use use = write ? XRMA_PIN_WRITE : XRMA_PIN_READ;
 	struct xrma_snapshot snapshot;
 	struct xrma_reg *reg;
 	long got = 0;
@@ -573,9 +574,9 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 		goto free;
 
 	if (present_only)
-		got = xrma_pages_pin_present(space->mm, start, nr, write, reg->pages);
+		got = xrma_pages_pin_present(space->mm, start, nr, use, reg->pages);
 	else
-		got = xrma_pages_pin(space->mm, start, nr, write, reg->pages);
+		got = xrma_pages_pin(space->mm, start, nr, use, reg->pages);
 	if (got < 0) {
 		err = got;
 		/* The error may be a merged neighbour's, or that of a passing migration. */

@@ -143,22 +143,63 @@ static bool xrma_page_may_write(struct page *page)
 	       folio_test_hugetlb(folio);
 }
 
+/* The kernel counts on getting such a page back at once, so it takes no lasting pin. */
+static bool xrma_page_must_move(struct page *page)
+{
+	return page_zonenum(page) == ZONE_MOVABLE || is_zone_device_page(page);
+}
+
+/*
+ * Pins pages of a private mapping of a file for reading. From Linux 6.2 on, a long-term pin would
+ * first replace each with an anonymous copy. So this takes ordinary pins, which the caller gives
+ * up at a copy on write or an attempt at migration. The caller holds the mmap lock.
+ */
+static long xrma_pages_pin_private(struct mm_struct *mm, unsigned long addr, unsigned long nr,
+				   unsigned int flags, struct page **pages)
+{
+	long got = pin_user_pages_remote(mm, addr, nr, flags, pages, NULL), good = 0, anon = 0;
+
+	if (got <= 0)
+		return got;
+	while (good < got && !xrma_page_must_move(pages[good]))
+		good++;
+	while (!good && anon < got && PageAnon(pages[anon]))
+		anon++;
+	unpin_user_pages(pages + good, got - good);
+	/* These are copies already, so a long-term pin does no more than move them. */
+	if (anon)
+		return pin_user_pages_remote(mm, addr, anon, flags | FOLL_LONGTERM, pages, NULL);
+	return good;
+}
+
+static bool xrma_vma_is_private_file(struct vm_area_struct *vma)
+{
+	return !vma_is_anonymous(vma) && vma_is_cow_mapping(vma);
+}
+
 static long __xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr,
-			     unsigned int flags, struct page **pages)
+			     enum xrma_pin_use use, unsigned int flags, struct page **pages)
 {
 	/* Fast GUP refuses the flag that stands in for FOLL_NOFAULT. */
 	bool fast = XRMA_HAVE_FOLL_NOFAULT && mm == current->mm;
 	long got = -EFAULT, good = 0;
+	struct vm_area_struct *vma;
 
+	if (use == XRMA_PIN_WRITE)
+		flags |= FOLL_WRITE;
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
-	flags |= FOLL_LONGTERM;
-	nr = xrma_pages_askable(vma_lookup(mm, addr), addr, nr, flags);
-	if (nr && !fast)
-		got = pin_user_pages_remote(mm, addr, nr, flags, pages, NULL);
+	vma = vma_lookup(mm, addr);
+	nr = xrma_pages_askable(vma, addr, nr, flags);
+	if (nr && use == XRMA_PIN_READ && xrma_vma_is_private_file(vma)) {
+		got = xrma_pages_pin_private(mm, addr, nr, flags, pages);
+		fast = false;
+	} else if (nr && !fast) {
+		got = pin_user_pages_remote(mm, addr, nr, flags | FOLL_LONGTERM, pages, NULL);
+	}
 	mmap_read_unlock(mm);
 	if (nr && fast)
-		got = pin_user_pages_fast(addr, nr, flags, pages);
+		got = pin_user_pages_fast(addr, nr, flags | FOLL_LONGTERM, pages);
 	if (!got)
 		return -EFAULT;
 	if (got < 0 || !(flags & FOLL_WRITE))
@@ -174,17 +215,17 @@ static long __xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned 
 
 /* Pins pages up to the first one that would need a fault. */
 long xrma_pages_pin_present(struct mm_struct *mm, unsigned long addr, unsigned long nr,
-			    bool write, struct page **pages)
+			    enum xrma_pin_use use, struct page **pages)
 {
-	return max(__xrma_pages_pin(mm, addr, nr, FOLL_NOFAULT | (write ? FOLL_WRITE : 0), pages),
-		   0L);
+	return max(__xrma_pages_pin(mm, addr, nr, use, FOLL_NOFAULT, pages), 0L);
 }
 
 /* Pins as many of @nr pages as it can. If that is none, the error says why. */
-long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr, bool write,
-		    struct page **pages)
+long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr,
+		    enum xrma_pin_use use, struct page **pages)
 {
-	long got = xrma_pages_pin_present(mm, addr, nr, write, pages), more;
+	long got = xrma_pages_pin_present(mm, addr, nr, use, pages), more;
+	bool write = use == XRMA_PIN_WRITE;
 
 	if (got == nr)
 		return got;
@@ -193,7 +234,7 @@ long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr, 
 	addr += got << PAGE_SHIFT;
 	more = xrma_pages_fault_in(mm, addr, nr - got, write, NULL);
 	if (more > 0) {
-		more = __xrma_pages_pin(mm, addr, more, write ? FOLL_WRITE : 0, pages + got);
+		more = __xrma_pages_pin(mm, addr, more, use, 0, pages + got);
 		if (more == -EFAULT || more == -EOPNOTSUPP)
 			more = -XRMA_EUNPINNABLE;
 	} else if (more == -EFAULT && !got) {
@@ -263,8 +304,8 @@ bool xrma_pages_clip_to_vma(struct mm_struct *mm, unsigned long addr, unsigned l
 
 /*
  * Returns whether a store could replace one of @pages, although they are pinned for reading.
- * A pinned anonymous page is exclusive, but until Linux 6.2 such a pin can also get the zero
- * page, or a file's page in a private mapping.
+ * A pinned anonymous page is exclusive, but such a pin can also get a file's page in a private
+ * mapping, and until Linux 6.2 the zero page.
  */
 bool xrma_pages_may_cow(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 			struct page **pages)

@@ -14,6 +14,13 @@
 #define XRMA_EUNPINNABLE	EMEDIUMTYPE
 #define XRMA_EMEMLOCK		EDQUOT
 
+/* What pages are pinned for */
+enum xrma_pin_use {
+	XRMA_PIN_READ,		/* reading, until the notifier reports a change */
+	XRMA_PIN_READ_BLIND,	/* reading, by a holder that hears of no change */
+	XRMA_PIN_WRITE,		/* writing too */
+};
+
 unsigned long xrma_pages_get_in_vma(struct vm_area_struct *vma, unsigned long addr,
 				    unsigned long nr, unsigned int flags, struct page **pages);
 long xrma_pages_fault_in(struct mm_struct *mm, unsigned long addr, unsigned long nr,
@@ -21,9 +28,9 @@ long xrma_pages_fault_in(struct mm_struct *mm, unsigned long addr, unsigned long
 long xrma_pages_get_present(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 			    bool write, struct page **pages);
 long xrma_pages_pin_present(struct mm_struct *mm, unsigned long addr, unsigned long nr,
-			    bool write, struct page **pages);
-long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr, bool write,
-		    struct page **pages);
+			    enum xrma_pin_use use, struct page **pages);
+long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr,
+		    enum xrma_pin_use use, struct page **pages);
 int xrma_pages_check(struct mm_struct *mm, unsigned long addr, unsigned long len, bool write);
 bool xrma_pages_clip_to_vma(struct mm_struct *mm, unsigned long addr, unsigned long *start,
 			    unsigned long *end, bool write);

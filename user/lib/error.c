@@ -120,7 +120,7 @@ static const char * const operations[] = {
 static const char * const causes[] = {
 	[XRMA_CAUSE_NONE] = "zero-copy is not to be had",
 	[XRMA_CAUSE_UNPINNABLE] =
-		"the pages cannot be pinned (a written file mapping, or a window); use anonymous or shared memory",
+		"the pages cannot be pinned (a written file mapping, a window, or a MAP_PRIVATE file in movable memory); use anonymous or shared memory, or read the file through MAP_SHARED",
 	[XRMA_CAUSE_MEMLOCK] =
 		"RLIMIT_MEMLOCK is used up with nothing to evict; raise it with 'ulimit -l'",
 	[XRMA_CAUSE_MRS] =

@@ -57,6 +57,7 @@ void xrma_pins_abort(struct xrma_link *link)
 static int xrma_pin_pages(struct xrma_pin *pin, unsigned long start, unsigned long nr)
 {
 	bool write = pin->rights & XRMA_WRITE;
+	enum xrma_pin_use use = write ? XRMA_PIN_WRITE : XRMA_PIN_READ_BLIND;
 	long ret;
 
 	ret = xrma_cache_charge(pin->space, nr << PAGE_SHIFT, true);
@@ -69,7 +70,7 @@ static int xrma_pin_pages(struct xrma_pin *pin, unsigned long start, unsigned lo
 		/* Otherwise Linux 6.1 would pin a page that the owner's next store replaces. */
 		if (!write)
 			xrma_pages_fault_in(current->mm, addr, nr - pin->nr, true, NULL);
-		ret = xrma_pages_pin(current->mm, addr, nr - pin->nr, write, pin->pages + pin->nr);
+		ret = xrma_pages_pin(current->mm, addr, nr - pin->nr, use, pin->pages + pin->nr);
 		if (ret < 0)
 			return ret;
 		pin->nr += ret;
