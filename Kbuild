@@ -9,17 +9,17 @@ xrma-y += $(addprefix kernel/local/, copy.o transport.o)
 xrma-y += $(addprefix kernel/rdma/, client.o transport.o)
 xrma-y += $(addprefix kernel/rdma/data/, atomic.o emulate.o envelope.o message.o \
 	transfer.o)
-xrma-y += $(addprefix kernel/rdma/control/, channel.o cm.o codec.o dispatch.o envelope.o \
-	grant.o handshake.o hello.o import.o keepalive.o lease.o link.o oob.o pin.o plain.o \
-	rail.o railset.o release.o request.o resolve.o session.o share.o throttle.o)
+xrma-y += $(addprefix kernel/rdma/control/, attachment.o channel.o cm.o codec.o dispatch.o \
+	envelope.o grant.o handshake.o hello.o import.o keepalive.o lease.o link.o oob.o pin.o \
+	plain.o rail.o railset.o release.o request.o resolve.o session.o share.o throttle.o)
 xrma-y += $(addprefix kernel/rdma/hw/, buffer.o device.o dma.o inject.o mr.o mr_pool.o \
 	neighbour.o path.o poller.o qp.o quirk.o recvq.o route.o sendq.o sendq_data.o \
 	usage.o workqueue.o)
 xrma-y += $(addprefix kernel/core/, address.o blocking.o buffer.o connect.o context.o \
-	decode.o endpoint.o handle.o identity.o inbox.o listener.o match.o match_tag.o message.o \
-	monitor.o op.o options.o queue.o quota.o receive.o send.o slots.o tag.o tenant.o \
-	transport.o wait.o)
-xrma-y += $(addprefix kernel/mm/, atomics.o cache.o chunk.o copy.o fate.o fault.o \
+	decode.o dmabuf.o endpoint.o handle.o identity.o inbox.o listener.o match.o match_tag.o \
+	message.o monitor.o op.o options.o queue.o quota.o receive.o send.o slots.o tag.o \
+	tenant.o transport.o wait.o)
+xrma-y += $(addprefix kernel/mm/, atomics.o cache.o chunk.o copy.o dmabuf.o fate.o fault.o \
 	linger.o pagein.o pages.o pagetable.o pinned.o range.o region.o shrinker.o snapshot.o \
 	space.o watch.o window.o)
 xrma-y += $(addprefix kernel/base/, counter.o failure.o setting.o user.o)

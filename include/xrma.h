@@ -50,6 +50,8 @@ int xrma_get_info(struct xrma_ctx *ctx, struct xrma_info *info, size_t size);
 
 int xrma_export(struct xrma_ctx *ctx, const void *addr, size_t len, unsigned int flags,
 		struct xrma_key *key);
+int xrma_export_dmabuf(struct xrma_ctx *ctx, int fd, uint64_t offset, size_t len,
+		       unsigned int flags, struct xrma_key *key);
 int xrma_revoke(struct xrma_ctx *ctx, const struct xrma_key *key);
 uint64_t xrma_key_length(const struct xrma_key *key);
 int xrma_key_shorten(const struct xrma_key *key, uint64_t *short_key);
@@ -212,6 +214,26 @@ XRMA_INLINE struct xrma_sqe *xrma_prep_tag(struct xrma_sqe *sqe, uint64_t tag, u
 	sqe->flags |= XRMA_F_TAGGED;
 	sqe->offset = tag;
 	sqe->compare = ignore;
+	return sqe;
+}
+
+/* The address of a byte in a dma-buf. If either number does not fit, the module refuses it. */
+XRMA_INLINE uint64_t xrma_dmabuf_addr(int fd, uint64_t offset)
+{
+	const uint64_t last = ((uint64_t)1 << XRMA_DMABUF_OFFSET_BITS) - 1;
+
+	if (fd < 0 || fd > XRMA_DMABUF_NO_FD)
+		fd = XRMA_DMABUF_NO_FD;
+	if (offset > last)
+		offset = last;
+	return (uint64_t)fd << XRMA_DMABUF_OFFSET_BITS | offset;
+}
+
+/* Makes the local buffer the bytes from @offset on in a dma-buf. Its length stays. */
+XRMA_INLINE struct xrma_sqe *xrma_prep_dmabuf(struct xrma_sqe *sqe, int fd, uint64_t offset)
+{
+	sqe->memory = XRMA_MEMORY_DMABUF;
+	sqe->addr = xrma_dmabuf_addr(fd, offset);
 	return sqe;
 }
 

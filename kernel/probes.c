@@ -12,6 +12,8 @@
  * probe must fail by a missing name or a wrong count of arguments, and never by its syntax.
  */
 #include <crypto/blake2s.h>
+#include <linux/dma-buf.h>
+#include <linux/dma-resv.h>
 #include <linux/iommu.h>
 #include <linux/list_lru.h>
 #include <linux/mm.h>
@@ -215,6 +217,16 @@ void have_iommu_is_dma_domain(struct iommu_domain *domain)
 void have_ib_dma_map_sgtable(struct ib_device *ib, struct sg_table *table)
 {
 	ib_dma_map_sgtable_attrs(ib, table, DMA_TO_DEVICE, 0);
+}
+
+void have_dma_buf_invalidate_mappings(const struct dma_buf_attach_ops *ops)
+{
+	(void)ops->invalidate_mappings;
+}
+
+void have_dma_resv_usage(void)
+{
+	(void)DMA_RESV_USAGE_WRITE;
 }
 
 void have_erdma(void)

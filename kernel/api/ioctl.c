@@ -46,7 +46,8 @@ static int xrma_ioctl_info(struct xrma_ctx *ctx, union xrma_args *args)
 			    XRMA_FEATURE_SHORT_KEYS | XRMA_FEATURE_IDENTITIES |
 			    (XRMA_HUGE_WINDOWS ? XRMA_FEATURE_HUGE_WINDOWS : 0) |
 			    (XRMA_EXPORTED_WINDOWS ? XRMA_FEATURE_EXPORTED_WINDOWS : 0) |
-			    (XRMA_LASTING_PINS ? XRMA_FEATURE_LASTING_PINS : 0),
+			    (XRMA_LASTING_PINS ? XRMA_FEATURE_LASTING_PINS : 0) |
+			    (XRMA_DMABUF ? XRMA_FEATURE_DMABUF : 0),
 		.address_limit = TASK_SIZE,
 		.max_extents = XRMA_MAX_EXTENTS,
 		.max_eager = XRMA_MAX_EAGER,

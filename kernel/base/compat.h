@@ -8,6 +8,8 @@
 #define XRMA_COMPAT_H
 
 #include <crypto/blake2s.h>
+#include <linux/dma-buf.h>
+#include <linux/dma-resv.h>
 #include <linux/file.h>
 #include <linux/hugetlb.h>
 #include <linux/kobject.h>
@@ -41,6 +43,8 @@
 
 /* Where anonymous pages are not marked exclusive, any write fault may replace a pinned one. */
 #define XRMA_LASTING_PINS XRMA_HAVE_ANON_EXCLUSIVE
+
+#define XRMA_DMABUF IS_ENABLED(CONFIG_DMA_SHARED_BUFFER)
 
 /* Pages and page tables */
 
@@ -326,6 +330,37 @@ static inline size_t xrma_fault_in_iov(const struct iov_iter *iter, size_t size,
 
 #define fault_in_iov_iter_readable(iter, size) xrma_fault_in_iov(iter, size, 0)
 #define fault_in_iov_iter_writeable(iter, size) xrma_fault_in_iov(iter, size, FAULT_FLAG_WRITE)
+#endif
+
+/* dma-bufs */
+
+#if !XRMA_HAVE_DMA_BUF_INVALIDATE_MAPPINGS
+#define invalidate_mappings move_notify
+#endif
+
+/* The exclusive fence stands for every move and write. The caller holds the lock of @resv. */
+#if !XRMA_HAVE_DMA_RESV_USAGE
+static inline int xrma_resv_get_exclusive(struct dma_resv *resv, struct dma_fence **fence)
+{
+	*fence = dma_fence_get(rcu_dereference_protected(resv->fence_excl, dma_resv_held(resv)));
+	return 0;
+}
+
+#define dma_resv_get_singleton(resv, usage, fence) xrma_resv_get_exclusive(resv, fence)
+#endif
+
+/* Such a kernel declares these and lacks them. It imports no dma-buf, so none is reached. */
+#if !XRMA_DMABUF
+#undef dma_resv_get_singleton
+#define dma_buf_put(buf)				((void)(buf))
+#define dma_buf_dynamic_attach(buf, dev, ops, priv)	((void)(ops), ERR_PTR(-EOPNOTSUPP))
+#define dma_buf_detach(buf, attach)			((void)(buf))
+#define dma_buf_map_attachment(attach, dir)		ERR_PTR(-EOPNOTSUPP)
+#define dma_buf_unmap_attachment(attach, table, dir)	((void)(table))
+#define dma_resv_get_singleton(resv, usage, fence)	(*(fence) = NULL, -EOPNOTSUPP)
+#define dma_fence_is_signaled(fence)			true
+#define dma_fence_wait_timeout(fence, intr, timeout)	((void)(fence))
+#define dma_fence_put(fence)				((void)(fence))
 #endif
 
 /* The rest */

@@ -15,7 +15,8 @@
 	X(work_requests) X(doorbells) X(enters) X(cm_connects)		\
 	X(links_lost) X(inline_bytes) X(zcopy_bytes) X(local_bytes)	\
 	X(emulated_bytes) X(zcopy_refusals) X(resolves_ahead)		\
-	X(watches_fired) X(cache_shrunk) X(mr_allocations)
+	X(watches_fired) X(cache_shrunk) X(mr_allocations)		\
+	X(dmabuf_attaches) X(dmabuf_moves)
 
 /* Each device also keeps its own share of these. */
 #define XRMA_DEVICE_COUNTERS(X)						\
@@ -23,14 +24,15 @@
 	X(recalls) X(recall_timeouts) X(control_messages)		\
 	X(work_requests) X(doorbells) X(cm_connects) X(links_lost)	\
 	X(inline_bytes) X(zcopy_bytes) X(emulated_bytes)		\
-	X(mr_allocations)
+	X(mr_allocations) X(dmabuf_attaches)
 
 /* These count the objects that exist now. */
 #define XRMA_OBJECTS(X)							\
 	X(contexts) X(regions) X(windows) X(linger_bytes) X(queues)	\
 	X(listeners) X(endpoints) X(messages) X(links) X(mrs)		\
 	X(queue_bytes) X(spaces) X(registrations) X(pinned_bytes)	\
-	X(leases_held) X(users) X(watches) X(requests) X(slots)
+	X(leases_held) X(users) X(watches) X(requests) X(slots)		\
+	X(dmabufs) X(dmabuf_bytes)
 
 #define XRMA_COUNTER_FIELD(name) unsigned long name;
 struct xrma_counters {

@@ -13,6 +13,7 @@
 #define XRMA_SETTINGS(X)						\
 	X(cache_max_bytes, SIZE, SZ_4G, 0, S64_MAX)			\
 	X(cache_max_entries, NUMBER, 131072, 1, INT_MAX)		\
+	X(dmabuf_idle_ms, NUMBER, 10000, 0, 86400000)			\
 	X(pin_around_bytes, SIZE, SZ_1M, 0, SZ_2M)			\
 	X(fault_around_bytes, SIZE, SZ_2M, 0, SZ_2M)			\
 	X(huge_windows, SWITCH, 1, 0, 1)				\
@@ -34,6 +35,8 @@
 	X(user_max_windows, NUMBER, 1048576, 0, INT_MAX)		\
 	X(user_max_watches, NUMBER, 1048576, 0, INT_MAX)		\
 	X(user_max_linger_bytes, SIZE, SZ_1G, 0, S64_MAX)		\
+	X(user_max_dmabufs, NUMBER, 4096, 0, INT_MAX)			\
+	X(user_max_dmabuf_bytes, SIZE, 1024 * SZ_4G, 0, S64_MAX)	\
 	X(user_max_queues, NUMBER, 4096, 0, INT_MAX)			\
 	X(user_max_queue_bytes, SIZE, SZ_1G, 0, S64_MAX)		\
 	X(user_max_listeners, NUMBER, 4096, 0, INT_MAX)			\

@@ -24,8 +24,10 @@ int xrma_op_check_buffer(struct xrma_op *op, size_t len)
 	int err = 0;
 
 	op->paths = XRMA_PATH_INLINE;
+	if (len && op->device_memory && op->ep->transport->foreign_peer)
+		return xrma_op_refuse_cpu(op, XRMA_CAUSE_PLAIN);
 	if (len && op->device_memory)
-		return -EOPNOTSUPP;
+		return xrma_op_refuse_cpu(op, XRMA_CAUSE_EAGER);
 	if (len > SZ_4K && op->ep->transport->foreign_peer) {
 		err = xrma_op_allow_emulation(op, XRMA_CAUSE_PLAIN);
 		if (err)

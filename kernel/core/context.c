@@ -94,13 +94,33 @@ free:
 	return ERR_PTR(err);
 }
 
+static struct xrma_region *xrma_ctx_create_region(struct xrma_ctx *ctx,
+						  const struct xrma_export_args *args)
+{
+	bool in_dmabuf = args->flags & XRMA_EXPORT_DMABUF;
+	struct xrma_region *region;
+	u64 addr = args->addr;
+	int err;
+
+	if (in_dmabuf) {
+		err = xrma_dmabuf_import(ctx->space, ctx->user, &addr, args->length,
+					 args->flags & XRMA_WRITE);
+		if (err)
+			return ERR_PTR(err);
+	}
+	region = xrma_region_create(ctx->space, ctx->user, addr, args->length, args->flags,
+				    args->mode);
+	if (in_dmabuf)
+		xrma_dmabuf_put(xrma_dmabuf_at(ctx->space, addr));
+	return region;
+}
+
 int xrma_ctx_export(struct xrma_ctx *ctx, struct xrma_export_args *args)
 {
 	struct xrma_region *region;
 	int err;
 
-	region = xrma_region_create(ctx->space, ctx->user, args->addr, args->length, args->flags,
-				    args->mode);
+	region = xrma_ctx_create_region(ctx, args);
 	if (IS_ERR(region))
 		return PTR_ERR(region);
 	xrma_region_key(region, &args->key);

@@ -5,6 +5,7 @@
 #include <linux/uaccess.h>
 
 #include "core/decode.h"
+#include "core/dmabuf.h"
 #include "core/endpoint.h"
 
 /* These name the fields of a submission that an opcode uses. The others must be zero. */
@@ -101,8 +102,11 @@ static const struct xrma_opcode_rule xrma_rules[] = {
 	},
 };
 
-static int xrma_decode_buffer(u64 addr, u64 length)
+/* A range in a dma-buf is checked when that is imported. */
+static int xrma_decode_buffer(const struct xrma_op *op, u64 addr, u64 length)
 {
+	if (op->in_dmabuf)
+		return 0;
 	if (addr + length < addr || length > S64_MAX)
 		return -EOVERFLOW;
 	if (length && addr + length > TASK_SIZE)
@@ -127,7 +131,7 @@ static int xrma_decode_extent(struct xrma_op *op, struct xrma_op_extent *extent,
 		return -EXDEV;
 	if (end < extent->offset || check_add_overflow(op->result, extent->length, &op->result))
 		return -EOVERFLOW;
-	err = xrma_decode_buffer(extent->addr, extent->length);
+	err = xrma_decode_buffer(op, extent->addr, extent->length);
 	if (err)
 		return err;
 
@@ -198,7 +202,7 @@ static int xrma_decode_parts(struct xrma_op *op, const struct xrma_sqe *sqe)
 			return -EFAULT;
 	}
 	for (i = 0; i < nr; i++) {
-		err = xrma_decode_buffer(parts[i].addr, parts[i].length);
+		err = xrma_decode_buffer(op, parts[i].addr, parts[i].length);
 		if (err)
 			return err;
 		op->result += parts[i].length;
@@ -336,8 +340,6 @@ int xrma_decode(struct xrma_op *op, const struct xrma_sqe *sqe)
 	rule = &xrma_rules[array_index_nospec(sqe->opcode, ARRAY_SIZE(xrma_rules))];
 	if (!xrma_decode_is_clean(sqe, rule))
 		return -EINVAL;
-	if (sqe->memory == XRMA_MEMORY_DMABUF)
-		return -EOPNOTSUPP;
 
 	if (sqe->ep || xrma_decode_needs_ep(sqe, rule)) {
 		struct xrma_ep *ep = xrma_ep_find(ctx, sqe->ep);
@@ -349,7 +351,8 @@ int xrma_decode(struct xrma_op *op, const struct xrma_sqe *sqe)
 	}
 	op->opcode = sqe->opcode;
 	op->write = rule->write;
-	op->device_memory = sqe->memory == XRMA_MEMORY_DEVICE;
+	op->device_memory = sqe->memory != XRMA_MEMORY_HOST;
+	op->in_dmabuf = sqe->memory == XRMA_MEMORY_DMABUF;
 	op->strict_zcopy = sqe->flags & XRMA_F_ZCOPY || xrma_ctx_zcopy(ctx, options);
 	op->flags = sqe->flags;
 	op->value = sqe->value;
@@ -361,5 +364,8 @@ int xrma_decode(struct xrma_op *op, const struct xrma_sqe *sqe)
 	err = xrma_decode_stages(op, sqe, rule);
 	if (err)
 		return err;
-	return xrma_decode_extents(op, sqe, rule);
+	err = xrma_decode_extents(op, sqe, rule);
+	if (err || likely(!op->in_dmabuf))
+		return err;
+	return xrma_op_import_dmabufs(op);
 }

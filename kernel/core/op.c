@@ -6,6 +6,7 @@
 #include "base/trace.h"
 #include "core/batch.h"
 #include "core/decode.h"
+#include "core/dmabuf.h"
 #include "core/endpoint.h"
 #include "core/match.h"
 #include "core/monitor.h"
@@ -118,7 +119,9 @@ int xrma_op_allow_emulation(struct xrma_op *op, u8 cause)
 	bool first = !op->cause;
 	int err = 0;
 
-	if (op->device_memory) {
+	/* Only some keys tell that the region is a dma-buf. Its owner refuses the copy anyway. */
+	if (op->device_memory || op->key_flags & XRMA_EXPORT_DMABUF ||
+	    (cause & ~XRMA_CAUSE_REMOTE) == XRMA_CAUSE_ATTACH) {
 		err = -EOPNOTSUPP;
 	} else if (op->strict_zcopy) {
 		err = -EMEDIUMTYPE;
@@ -176,6 +179,8 @@ static void xrma_op_complete(struct xrma_op *op)
 		xrma_op_count_failure(op, cqe->status);
 	if (unlikely(op->release))
 		op->release(op);
+	if (unlikely(op->in_dmabuf))
+		xrma_op_put_dmabufs(op);
 	xrma_queue_complete(op);
 }
 
@@ -331,17 +336,23 @@ bool xrma_op_wake_caller(struct xrma_op *op, enum xrma_caller why)
 	return waits;
 }
 
-/* Hands @op to a thread that may fault. The caller may hold any spinlock but the user's. */
-void xrma_op_resume(struct xrma_op *op)
+/* Has a worker run the current stage of @op again, even if a caller waits for it. */
+void xrma_op_hand_to_worker(struct xrma_op *op)
 {
 	struct xrma_ctx *ctx = op->queue->ctx;
 
 	WRITE_ONCE(op->driver, XRMA_DRIVER_WANTED);
-	if (xrma_op_wake_caller(op, XRMA_CALLER_WANTED))
-		return;
 	op->work.mm = ctx->space->mm;
 	op->work.run = xrma_op_work;
 	xrma_mm_work_queue(ctx->user, &op->work);
+}
+
+/* Hands @op to a thread that may fault. The caller may hold any spinlock but the user's. */
+void xrma_op_resume(struct xrma_op *op)
+{
+	WRITE_ONCE(op->driver, XRMA_DRIVER_WANTED);
+	if (!xrma_op_wake_caller(op, XRMA_CALLER_WANTED))
+		xrma_op_hand_to_worker(op);
 }
 
 /* Like xrma_op_resume(), for a receive that has met its message. */
@@ -405,6 +416,7 @@ void xrma_op_prepare(struct xrma_op *op, const struct xrma_sqe *sqe)
 	op->error = xrma_decode(op, sqe);
 	if (op->error) {
 		op->opcode = 0;
+		op->in_dmabuf = false;
 		op->stages = BIT(XRMA_STAGE_BARRIER);
 		timeout = 0;
 	} else if (!timeout && !xrma_op_is_receive(op)) {

@@ -151,6 +151,7 @@ struct xrma_op {
 		u8 opcode;
 		bool write;			/* it writes to the region */
 		bool device_memory;		/* the CPU must not touch the local buffer */
+		bool in_dmabuf;			/* that lies in dma-bufs, whose user it is */
 		bool strict_zcopy;		/* it must fail rather than be emulated */
 		bool short_key;			/* it names a region by a short key */
 		u8 nr_parts;			/* counts those of @parts that are set */
@@ -222,6 +223,7 @@ void xrma_op_prepare(struct xrma_op *op, const struct xrma_sqe *sqe);
 void xrma_op_run(struct xrma_op *op, struct xrma_batch *batch);
 void xrma_op_run_list(struct list_head *ops);
 bool xrma_op_wake_caller(struct xrma_op *op, enum xrma_caller why);
+void xrma_op_hand_to_worker(struct xrma_op *op);
 void xrma_op_resume(struct xrma_op *op);
 void xrma_op_resume_matched(struct xrma_op *op);
 bool xrma_op_wait_for_buffer(struct xrma_op *op, int err);
@@ -238,6 +240,13 @@ static inline void xrma_op_fail(struct xrma_op *op, int err)
 {
 	if (err)
 		cmpxchg(&op->error, 0, err);
+}
+
+/* The CPU would have to touch device memory, for @cause. Returns the error to fail with. */
+static inline int xrma_op_refuse_cpu(struct xrma_op *op, u8 cause)
+{
+	op->cause = cause;
+	return -EOPNOTSUPP;
 }
 
 /* Parks a transfer as xrma_op_park() does. Its stage does not tell reports the @reason. */

@@ -203,19 +203,36 @@ static int xrma_send_copy_in(struct xrma_op *op)
 	return xrma_op_copy_buffer(op, 0, op->buf, len);
 }
 
+/* A bad buffer is refused now, before the peer spends a receive on it. */
+static int xrma_send_check_part(struct xrma_op *op, const struct xrma_iovec *part)
+{
+	int err;
+
+	if (op->in_dmabuf) {
+		if (part->length && op->ep->transport->kind == XRMA_EP_LOCAL)
+			return xrma_op_refuse_cpu(op, XRMA_CAUSE_LOCAL);
+		return 0;
+	}
+	err = xrma_pages_check(current->mm, part->addr, part->length, false);
+	return err == -XRMA_EUNPINNABLE ? -EOPNOTSUPP : err;
+}
+
 /* Exports one part of the buffer, and describes that in @offered. */
-static struct xrma_region *xrma_send_export_part(struct xrma_ctx *ctx,
+static struct xrma_region *xrma_send_export_part(struct xrma_op *op,
 						 const struct xrma_iovec *part,
 						 struct xrma_offered_part *offered)
 {
+	struct xrma_ctx *ctx = op->ep->ctx;
 	struct xrma_region *region;
+	u32 flags = XRMA_READ;
 	int err;
 
-	/* A bad buffer is refused now, before the peer spends a receive on it. */
-	err = xrma_pages_check(current->mm, part->addr, part->length, false);
+	err = xrma_send_check_part(op, part);
 	if (err)
-		return ERR_PTR(err == -XRMA_EUNPINNABLE ? -EOPNOTSUPP : err);
-	region = xrma_region_create(ctx->space, ctx->user, part->addr, part->length, XRMA_READ, 0);
+		return ERR_PTR(err);
+	if (op->in_dmabuf && part->length)
+		flags |= XRMA_EXPORT_DMABUF;
+	region = xrma_region_create(ctx->space, ctx->user, part->addr, part->length, flags, 0);
 	if (IS_ERR(region))
 		return region;
 	offered->id = cpu_to_le64(region->name.id);
@@ -236,7 +253,7 @@ static int xrma_send_export_source(struct xrma_op *op)
 	err = xrma_op_reserve(op, op->nr_parts * sizeof(*offered));
 	offered = op->buf;
 	for (i = 0; i < op->nr_parts && !err; i++) {
-		region = xrma_send_export_part(ep->ctx, &op->parts[i], &offered[i]);
+		region = xrma_send_export_part(op, &op->parts[i], &offered[i]);
 		err = PTR_ERR_OR_ZERO(region);
 		if (!err) {
 			*place = region;

@@ -103,7 +103,7 @@ static int xrma_local_copy(struct xrma_op *op, const struct xrma_target *target)
 	int err;
 
 	if (op->device_memory)
-		return -EOPNOTSUPP;
+		return xrma_op_refuse_cpu(op, XRMA_CAUSE_LOCAL);
 	err = xrma_op_check_part(op, addr, length);
 	if (err)
 		return err;
@@ -132,6 +132,8 @@ static int xrma_local_access(struct xrma_op *op, struct xrma_region *region, boo
 	err = xrma_region_check(region, op->extent->offset, op->extent->length, xrma_op_rights(op));
 	if (err)
 		return err;
+	if (region->dmabuf)
+		return xrma_op_refuse_cpu(op, XRMA_CAUSE_LOCAL);
 
 	if (xrma_op_is_atomic(op))
 		return xrma_copy_atomic(&target, &atomic, &op->result);

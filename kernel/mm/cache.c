@@ -163,8 +163,48 @@ void xrma_reg_put(struct xrma_reg *reg)
 {
 	if (!refcount_dec_and_test(&reg->refs))
 		return;
+	if (xrma_reg_is_dmabuf(reg)) {
+		complete(reg->unused);
+		return;
+	}
 	INIT_WORK(&reg->work, xrma_reg_unpin);
 	queue_work(xrma_wq, &reg->work);
+}
+
+/* Adds @new to @list and returns it. If its owner has an entry there, @new is released instead. */
+struct xrma_reg_map *xrma_reg_map_add(struct xrma_reg_map **list, struct xrma_reg_map *new)
+{
+	struct xrma_reg_map *old;
+
+	do {
+		new->next = READ_ONCE(*list);
+		old = xrma_reg_map_find(list, new->owner);
+		if (old) {
+			new->release(new);
+			return old;
+		}
+	} while (cmpxchg(list, new->next, new) != new->next);
+	return new;
+}
+
+static void xrma_reg_recall_holders(struct xrma_reg *reg)
+{
+	struct xrma_reg_holder *holder, *next;
+
+	lockdep_assert_held(&reg->space->lock);
+	list_for_each_entry_safe(holder, next, &reg->holders, list) {
+		list_del_init(&holder->list);
+		holder->recall(holder);
+	}
+}
+
+/* Ends the life of a dma-buf's registration, and recalls its holders. */
+void xrma_reg_withdraw(struct xrma_reg *reg)
+{
+	spin_lock(&reg->space->lock);
+	WRITE_ONCE(reg->live, false);
+	xrma_reg_recall_holders(reg);
+	spin_unlock(&reg->space->lock);
 }
 
 /* A registration belongs on the LRU list while it is live and not exempt. */
@@ -192,7 +232,6 @@ static void xrma_reg_update_lru(struct xrma_reg *reg)
 static void xrma_reg_retire(struct xrma_reg *reg)
 {
 	struct xrma_space *space = reg->space;
-	struct xrma_reg_holder *holder, *next;
 
 	lockdep_assert_held(&space->lock);
 	if (WARN_ON_ONCE(!reg->live))
@@ -201,10 +240,7 @@ static void xrma_reg_retire(struct xrma_reg *reg)
 	rb_erase(&reg->span.node, &space->cache.index);
 	xrma_reg_update_lru(reg);
 	space->cache.nr_retired++;
-	list_for_each_entry_safe(holder, next, &reg->holders, list) {
-		list_del_init(&holder->list);
-		holder->recall(holder);
-	}
+	xrma_reg_recall_holders(reg);
 	if (refcount_dec_and_test(&reg->range.refs)) {
 		interval_tree_remove(&reg->range.node, &space->ranges);
 		xrma_reg_put(reg);

@@ -2,6 +2,7 @@
 #ifndef XRMA_CACHE_H
 #define XRMA_CACHE_H
 
+#include <linux/completion.h>
 #include <linux/workqueue.h>
 
 #include "mm/pages.h"
@@ -26,10 +27,10 @@ struct xrma_reg_holder {
 };
 
 /**
- * struct xrma_reg_map - the DMA mapping of a registration for one device
- * @next: the registration's next mapping; constant once it is in the list
+ * struct xrma_reg_map - what one device has of a registration or a dma-buf
+ * @next: the next device's; constant once it is in the list
  * @owner: the device, which is only compared here; constant
- * @release: undoes the mapping; called before the pages are unpinned
+ * @release: undoes the mapping or the attachment; called before the memory is let go
  */
 struct xrma_reg_map {
 	struct xrma_reg_map *next;
@@ -38,7 +39,7 @@ struct xrma_reg_map {
 };
 
 /**
- * struct xrma_reg - a registration: a run of pinned pages
+ * struct xrma_reg - a registration: a run of pinned pages, or a device's mapping of a dma-buf
  * @span: its addresses, which are constant; in the cache's index while it is live
  * @refs: the reference count; the pages stay pinned until it is zero
  * @writable: the pages are pinned for writing; constant
@@ -59,6 +60,9 @@ struct xrma_reg_map {
  * @holders: those to recall when it stops being live; under the space's lock
  * @work: unpins the pages after the last reference has gone
  * @rcu: delays the freeing, since lookups take no lock
+ * @unused: for a dma-buf, is completed when the last reference has gone; else NULL; constant
+ *
+ * That of a dma-buf has no @pages, and is in no index, tree or LRU list. Its maker frees it.
  */
 struct xrma_reg {
 	struct xrma_span span;
@@ -82,6 +86,7 @@ struct xrma_reg {
 		struct work_struct work;
 		struct rcu_head rcu;
 	};
+	struct completion *unused;
 };
 
 /**
@@ -111,6 +116,8 @@ void xrma_cache_trim_all(void);
 int xrma_cache_charge(struct xrma_space *space, unsigned long bytes, bool wait);
 void xrma_cache_uncharge(struct xrma_space *space, unsigned long bytes);
 void xrma_reg_put(struct xrma_reg *reg);
+void xrma_reg_withdraw(struct xrma_reg *reg);
+struct xrma_reg_map *xrma_reg_map_add(struct xrma_reg_map **list, struct xrma_reg_map *new);
 bool xrma_reg_is_idle(struct xrma_reg *reg);
 bool xrma_reg_age(struct xrma_reg *reg);
 bool xrma_reg_try_evict(struct xrma_reg *reg);
@@ -120,6 +127,23 @@ void xrma_cache_exit(void);
 static inline unsigned long xrma_reg_size(const struct xrma_reg *reg)
 {
 	return reg->span.end - reg->span.start;
+}
+
+static inline bool xrma_reg_is_dmabuf(const struct xrma_reg *reg)
+{
+	return reg->unused;
+}
+
+/* Returns the entry that @owner has in @list, or NULL. */
+static inline struct xrma_reg_map *xrma_reg_map_find(struct xrma_reg_map *const *list,
+						     const void *owner)
+{
+	/* Pairs with the cmpxchg() in xrma_reg_map_add(). */
+	struct xrma_reg_map *map = smp_load_acquire(list);
+
+	while (map && map->owner != owner)
+		map = map->next;
+	return map;
 }
 
 /* Returns the pages of @reg from the one that holds @addr on. */

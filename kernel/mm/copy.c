@@ -18,6 +18,8 @@ static int xrma_copy_start(const struct xrma_target *target)
 	struct xrma_space *space = target->region->space;
 	int err;
 
+	if (target->region->dmabuf)
+		return -EOPNOTSUPP;
 	if (target->nofault && !xrma_space_is_armed(space))
 		return -EAGAIN;
 	if (!mmget_not_zero(space->mm))

@@ -14,7 +14,10 @@
 
 #define XRMA_EXPORT_FLAGS (XRMA_RIGHTS | XRMA_EXPORT_LINGER | XRMA_EXPORT_PIN | \
 			   XRMA_EXPORT_CPU_ATOMICS | XRMA_EXPORT_MODE | XRMA_EXPORT_WHOLE_PAGES | \
-			   XRMA_EXPORT_FOR_PEERS)
+			   XRMA_EXPORT_FOR_PEERS | XRMA_EXPORT_DMABUF)
+
+/* The other flags are about windows, pages and the CPU's atomics, none of which a dma-buf has. */
+#define XRMA_DMABUF_FLAGS (XRMA_RIGHTS | XRMA_EXPORT_FOR_PEERS | XRMA_EXPORT_DMABUF)
 
 /* This is added to a region's grants while an asynchronous revoke waits for them. */
 #define XRMA_GRANTS_BIAS (1 << 30)
@@ -198,6 +201,7 @@ static void xrma_region_choose_name(struct xrma_region *region)
 		name->id = max_t(u64, get_random_u64() >> 1, 1);
 }
 
+/* With XRMA_EXPORT_DMABUF, the range is in a dma-buf of @space, of which the caller is a user. */
 struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_user *user,
 				       u64 start, u64 length, u32 flags, u32 mode)
 {
@@ -210,6 +214,8 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 	/* A short key can be guessed, so it must not open a region to the mode check. */
 	if (flags & XRMA_EXPORT_FOR_PEERS && flags & XRMA_EXPORT_MODE)
 		return ERR_PTR(-EINVAL);
+	if (flags & XRMA_EXPORT_DMABUF && (flags & ~XRMA_DMABUF_FLAGS || !length))
+		return ERR_PTR(-EINVAL);
 	if (!length) {
 		/* A region with a mode is an XPMEM segment, which cannot be empty. */
 		if (flags & XRMA_EXPORT_MODE)
@@ -220,7 +226,7 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 	}
 	if (start + length < start)
 		return ERR_PTR(-EOVERFLOW);
-	if (start + length > TASK_SIZE)
+	if (start + length > TASK_SIZE && !(flags & XRMA_EXPORT_DMABUF))
 		return ERR_PTR(-EINVAL);
 	if (flags & XRMA_EXPORT_WHOLE_PAGES) {
 		length = PAGE_ALIGN(offset_in_page(start) + length);
@@ -238,6 +244,8 @@ struct xrma_region *xrma_region_create(struct xrma_space *space, struct xrma_use
 	refcount_set(&region->refs, 1);
 	region->space = xrma_space_get(space);
 	region->user = xrma_user_get(user);
+	if (flags & XRMA_EXPORT_DMABUF)
+		region->dmabuf = xrma_dmabuf_get(xrma_dmabuf_at(space, start));
 	region->start = start;
 	region->length = length;
 	region->flags = flags;
@@ -332,6 +340,8 @@ void xrma_region_put(struct xrma_region *region)
 	if (!refcount_dec_and_test(&region->refs))
 		return;
 	WARN_ON_ONCE(atomic_read(&region->grants));
+	if (region->dmabuf)
+		xrma_dmabuf_put(region->dmabuf);
 	xrma_space_put(region->space);
 	xrma_user_put(region->user);
 	memzero_explicit(region->name.secret, sizeof(region->name.secret));

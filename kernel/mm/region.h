@@ -41,6 +41,7 @@ enum xrma_region_use {
  * @peers_of: with XRMA_EXPORT_FOR_PEERS, the id of that context; else 0
  * @space: the owner
  * @user: who is charged for it
+ * @dmabuf: with XRMA_EXPORT_DMABUF, the dma-buf that it lies in and is a user of; else NULL
  * @start: the first byte
  * @length: the number of bytes
  * @flags: the rights and the XRMA_EXPORT_* flags of the export
@@ -69,6 +70,7 @@ struct xrma_region {
 	u32 peers_of;
 	struct xrma_space *space;
 	struct xrma_user *user;
+	struct xrma_dmabuf *dmabuf;
 	unsigned long start;
 	unsigned long length;
 	u32 flags;

@@ -196,6 +196,7 @@ static void xrma_space_free(struct xrma_space *space)
 {
 	WARN_ON_ONCE(!RB_EMPTY_ROOT(&space->ranges.rb_root));
 	WARN_ON_ONCE(!list_empty(&space->snapshots));
+	WARN_ON_ONCE(!xa_empty(&space->dmabufs.by_id));
 	free_page((unsigned long)space->status);
 	put_pid(space->tgid);
 	kfree(space);
@@ -311,6 +312,7 @@ static struct xrma_space *xrma_space_alloc(void)
 	space->id = get_random_u64() >> 1;
 	space->on_start.ops = &xrma_space_start_ops;
 	space->on_end.ops = &xrma_space_end_ops;
+	xrma_dmabufs_init(&space->dmabufs);
 	spin_lock_init(&space->lock);
 	INIT_LIST_HEAD(&space->snapshots);
 	INIT_LIST_HEAD(&space->cache.lru);
@@ -364,6 +366,7 @@ void xrma_space_close(struct xrma_space *space)
 		space->contexts--;
 	spin_unlock(&space->lock);
 	xrma_cache_trim(space);
+	xrma_dmabufs_close(space);
 }
 
 void xrma_space_put(struct xrma_space *space)

@@ -10,6 +10,7 @@
 #include "base/span.h"
 #include "base/user.h"
 #include "mm/atomics.h"
+#include "mm/dmabuf.h"
 #include "mm/range.h"
 #include "mm/snapshot.h"
 
@@ -71,6 +72,7 @@ struct xrma_cache {
  *	write lock
  * @arm_work: registers the notifiers for a task that has a signal pending
  * @arming: bit 0 is set while @arm_work is queued or running
+ * @dmabufs: the dma-bufs that it has imported, which have a lock of their own
  * @lock: guards all the fields below
  * @tgid: the process that last opened a context. Its limits and capabilities apply to work
  *	that is done for peers.
@@ -101,6 +103,7 @@ struct xrma_space {
 	atomic_t notifiers;
 	struct xrma_mm_work arm_work;
 	unsigned long arming;
+	struct xrma_dmabufs dmabufs;
 
 	spinlock_t lock;
 	struct pid *tgid;

@@ -434,6 +434,8 @@ int xrma_window_attach(struct file *attacher, struct xrma_attach_args *args)
 		return PTR_ERR(region);
 
 	err = xrma_region_check(region, args->offset, args->length, 0);
+	if (!err && region->dmabuf)
+		err = -EOPNOTSUPP;
 	if (!err && !mmget_not_zero(region->space->mm))
 		err = -EOWNERDEAD;
 	if (!err) {

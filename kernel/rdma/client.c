@@ -2,6 +2,7 @@
 /* The ib_client: RDMA devices as they come and go. */
 #include <linux/wait_bit.h>
 
+#include "rdma/control/attachment.h"
 #include "rdma/control/link.h"
 #include "rdma/rdma.h"
 
@@ -39,6 +40,7 @@ static void xrma_client_remove(struct ib_device *ib, void *data)
 	xrma_links_fail(device);
 	wait_var_event(&device->nr_qps, !atomic_read(&device->nr_qps));
 	xrma_dma_unmap_all(device);
+	xrma_attachments_detach_all(device);
 	xrma_device_put(device);
 }
 

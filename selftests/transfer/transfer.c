@@ -459,8 +459,8 @@ TEST_F(transfer, device_memory_is_never_copied)
 		if (variant->flags)
 			EXPECT_EQ(XRMA_PATH_ZCOPY, cqe.paths);
 	}
-	sqe.memory = XRMA_MEMORY_DMABUF;
-	EXPECT_FAILS(EOPNOTSUPP, xrma_run(ctx, &sqe, NULL));
+	EXPECT_FAILS(has_feature(XRMA_FEATURE_DMABUF) ? EBADF : EOPNOTSUPP,
+		     xrma_run(ctx, xrma_prep_dmabuf(&sqe, STDIN_FILENO, 0), NULL));
 
 	/* The vDSO's clock is mapped without pages, as a GPU's memory is. */
 	bar = find_mapping("[vvar_vclock]");

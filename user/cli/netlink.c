@@ -56,8 +56,9 @@ static const char opcodes[] =
 	"- put get fetch-add swap compare-swap send recv notify wait-notify flush prefetch prefetch";
 static const char waits[] =
 	"- connection credit message receive resolve send-queue throttle device reply fault worker earlier recall";
-static const char causes[] = "- unpinnable memlock mrs atomic plain dma";
-static const char export_flags[] = "read write - - linger pin cpu-atomics mode whole-pages";
+static const char causes[] = "- unpinnable memlock mrs atomic plain dma attach local eager";
+static const char export_flags[] =
+	"read write - - linger pin cpu-atomics mode whole-pages for-peers dmabuf";
 static const char option_flags[] = "rdma private plain zcopy huge-pages nowait ask";
 static const char context_flags[] = "zcopy";
 

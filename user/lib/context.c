@@ -149,6 +149,23 @@ int xrma_export(struct xrma_ctx *ctx, const void *addr, size_t len, unsigned int
 	return 0;
 }
 
+int xrma_export_dmabuf(struct xrma_ctx *ctx, int fd, uint64_t offset, size_t len,
+		       unsigned int flags, struct xrma_key *key)
+{
+	struct xrma_export_args args = {
+		.addr = xrma_dmabuf_addr(fd, offset),
+		.length = len,
+		.flags = flags | XRMA_EXPORT_DMABUF,
+	};
+
+	if (ioctl(ctx->fd, XRMA_IOC_EXPORT, &args))
+		return xrma_explain(errno, XRMA_DOING_EXPORT_DMABUF,
+				    "cannot export %zu bytes at offset %llu of descriptor %d", len,
+				    (unsigned long long)offset, fd);
+	*key = args.key;
+	return 0;
+}
+
 int xrma_revoke(struct xrma_ctx *ctx, const struct xrma_key *key)
 {
 	struct xrma_key_args args = { .key = *key };

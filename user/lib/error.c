@@ -26,9 +26,20 @@ static const struct {
 	  "too many regions, or too much to pin; raise " SETTINGS "user_max_regions, or 'ulimit -l'" },
 	{ XRMA_DOING_EXPORT, EFAULT,
 	  "the range must be mapped, with those rights, to be pinned now" },
+	{ XRMA_DOING_EXPORT_DMABUF, EINVAL,
+	  "it needs a length, XRMA_READ or XRMA_WRITE, no other flag than XRMA_EXPORT_FOR_PEERS, and a module with XRMA_FEATURE_DMABUF" },
+	{ XRMA_DOING_EXPORT_DMABUF, EBADF, "the descriptor is not that of a dma-buf" },
+	{ XRMA_DOING_EXPORT_DMABUF, EFAULT,
+	  "the range is outside the dma-buf, or that is not open for writing" },
+	{ XRMA_DOING_EXPORT_DMABUF, EDQUOT,
+	  "over " SETTINGS "user_max_regions, user_max_dmabufs or user_max_dmabuf_bytes" },
+	{ XRMA_DOING_EXPORT_DMABUF, EOPNOTSUPP,
+	  "the kernel has no dma-bufs (CONFIG_DMA_SHARED_BUFFER)" },
 	{ XRMA_DOING_REVOKE, EPERM, "only the context that exported a region can revoke it" },
 	{ XRMA_DOING_ATTACH, EDOM,
 	  "a window maps whole pages, and the region covers only part of one; export with XRMA_EXPORT_WHOLE_PAGES" },
+	{ XRMA_DOING_ATTACH, EOPNOTSUPP,
+	  "the region is a dma-buf, which the CPU never touches; use put and get over RDMA" },
 	{ XRMA_DOING_ATTACH, EXDEV, "the key is from another host; use put and get" },
 	{ XRMA_DOING_ATTACH, EINVAL,
 	  "it needs a length, rights and known flags; a fixed address must be aligned like its source, and overlap neither that nor a window" },
@@ -78,10 +89,15 @@ static const struct {
 	{ XRMA_DOING_OP, EAGAIN, "too many sends are waiting for this peer already" },
 	{ XRMA_DOING_OP, ENOBUFS,
 	  "the peer is over " SETTINGS "user_max_messages or user_max_requests" },
-	{ XRMA_DOING_OP, EDQUOT, "over " SETTINGS "user_max_queue_bytes or user_max_regions" },
+	{ XRMA_DOING_OP, EDQUOT,
+	  "over " SETTINGS "user_max_queue_bytes, user_max_regions, user_max_dmabufs or user_max_dmabuf_bytes" },
+	{ XRMA_DOING_OP, EBADF,
+	  "this context has no such endpoint, as it is closed or is another context's; or the buffer's descriptor is not that of a dma-buf" },
+	{ XRMA_DOING_OP, EFAULT,
+	  "the local buffer is not mapped with the access needed; or it is outside its dma-buf, or that is not open for writing" },
 	{ XRMA_DOING_OP, EREMOTEIO, "the peer's device refused the address or the rkey" },
 	{ XRMA_DOING_OP, EOPNOTSUPP,
-	  "device memory without pages to pin is not supported, nor this operation with a plain peer or one that has an older module" },
+	  "device memory without pages to pin must be named by a dma-buf, which has no atomics; or the peer is a plain one or has an older module, and lacks this operation" },
 	{ XRMA_DOING_WATCH, EINVAL,
 	  "a watch needs a length and addresses that a process can have, and a watcher has up to 16M slots" },
 	{ XRMA_DOING_WATCH, ENOSPC, "all the watcher's slots are taken" },
@@ -98,6 +114,7 @@ static const struct {
 	{ XRMA_DOING_ANY, EACCES, "the region was not exported with that right" },
 	{ XRMA_DOING_ANY, ERANGE, "the range is outside the region" },
 	{ XRMA_DOING_ANY, EOVERFLOW, "the length overflows" },
+	{ XRMA_DOING_ANY, EFBIG, "a dma-buf must be shorter than 1 TiB" },
 	{ XRMA_DOING_ANY, EFAULT, "the local buffer is not mapped with the access needed" },
 	{ XRMA_DOING_ANY, ENXIO, "the peer has nothing mapped there with the access needed" },
 	{ XRMA_DOING_ANY, EMEDIUMTYPE, "these pages cannot be pinned" },
@@ -127,9 +144,14 @@ static const char * const causes[] = {
 		("no MR can be had; raise " SETTINGS "user_max_mrs or user_max_device_percent"),
 	[XRMA_CAUSE_ATOMIC] =
 		"the owner's module is of the first release, and runs this atomic on its CPU; upgrade it",
-	[XRMA_CAUSE_PLAIN] = "a plain peer's long messages are copied; use put and get",
+	[XRMA_CAUSE_PLAIN] = "a plain peer's messages are copied; use put and get",
 	[XRMA_CAUSE_DMA] =
 		"the device's DMA is bounced or not coherent; boot without swiotlb=force, or with an IOMMU",
+	[XRMA_CAUSE_ATTACH] =
+		"the device cannot attach the dma-buf; a software device never can, and for an adapter the kernel's log has the exporter's error",
+	[XRMA_CAUSE_LOCAL] = "a local endpoint copies every byte; connect with XRMA_OPT_RDMA",
+	[XRMA_CAUSE_EAGER] =
+		"a short message comes with its bytes; receive it into host memory, or send it with XRMA_F_MATCHED",
 };
 
 const char *xrma_error(void)
@@ -177,10 +199,20 @@ int xrma_explain(int err, enum xrma_doing doing, const char *format, ...)
 	return -1;
 }
 
+/* Returns whether the operation has failed because only the CPU could have moved its bytes. */
+static bool needed_the_cpu(const struct xrma_cqe *cqe)
+{
+	bool atomic = cqe->opcode >= XRMA_OP_FETCH_ADD && cqe->opcode <= XRMA_OP_COMPARE_SWAP;
+
+	return cqe->status == -EOPNOTSUPP && cqe->cause && !atomic;
+}
+
 int xrma_check(struct xrma_ctx *ctx, const struct xrma_cqe *cqe)
 {
 	const char *name = operations[cqe->opcode < ARRAY_SIZE(operations) ? cqe->opcode : 0];
+	const char *side = cqe->cause & XRMA_CAUSE_REMOTE ? "remote" : "local";
 	unsigned int cause = cqe->cause & ~XRMA_CAUSE_REMOTE;
+	const char *why = causes[cause < ARRAY_SIZE(causes) ? cause : 0];
 	struct xrma_ep_info info = { .ep = cqe->ep };
 	char where[32] = "";
 
@@ -193,6 +225,10 @@ int xrma_check(struct xrma_ctx *ctx, const struct xrma_cqe *cqe)
 	if (cqe->status == -EMSGSIZE && cqe->opcode == XRMA_OP_RECV)
 		return xrma_explain(EMSGSIZE, XRMA_DOING_OP, "the receive met %llu bytes",
 				    (unsigned long long)cqe->value);
+	if (needed_the_cpu(cqe))
+		return xrma_fail(EOPNOTSUPP,
+				 "the %s%s needs a copy by the CPU, which is never made of device memory or with a plain peer: on the %s side, %s",
+				 name, where, side, why);
 	if (cqe->status != -EMEDIUMTYPE)
 		return xrma_explain(-cqe->status, XRMA_DOING_OP, "the %s failed%s", name, where);
 
@@ -200,7 +236,5 @@ int xrma_check(struct xrma_ctx *ctx, const struct xrma_cqe *cqe)
 		snprintf(info.device, sizeof(info.device), "a lost device");
 	return xrma_fail(EMEDIUMTYPE,
 			 "strict zero-copy refused the %s of %llu bytes%s on %s: on the %s side, %s",
-			 name, (unsigned long long)cqe->value, where, info.device,
-			 cqe->cause & XRMA_CAUSE_REMOTE ? "remote" : "local",
-			 causes[cause < ARRAY_SIZE(causes) ? cause : 0]);
+			 name, (unsigned long long)cqe->value, where, info.device, side, why);
 }

@@ -22,6 +22,7 @@
 #define XRMA_EXPORT_MODE	(1U << 7)  /* also open to id and mode */
 #define XRMA_EXPORT_WHOLE_PAGES	(1U << 8)  /* round the range out to pages */
 #define XRMA_EXPORT_FOR_PEERS	(1U << 9)  /* it has a short key too */
+#define XRMA_EXPORT_DMABUF	(1U << 10) /* the address is one in a dma-buf */
 #define XRMA_ATTACH_FIXED	(1U << 16)
 #define XRMA_ATTACH_POPULATE	(1U << 17)
 /* Bits 28 to 31 are the library's. */
@@ -80,6 +81,7 @@ struct xrma_short_address {
 #define XRMA_FEATURE_LASTING_PINS	(1ULL << 3)  /* fork and compaction recall no lease */
 #define XRMA_FEATURE_TAGS		(1ULL << 4)  /* the flags from XRMA_F_TAGGED on */
 #define XRMA_FEATURE_SHORT_KEYS		(1ULL << 5)  /* and short addresses */
+#define XRMA_FEATURE_DMABUF		(1ULL << 6)  /* as a region, and as a local buffer */
 #define XRMA_FEATURE_IDENTITIES		(1ULL << 7)  /* XRMA_IOC_EXPECT */
 
 struct xrma_info {
@@ -163,8 +165,15 @@ enum xrma_opcode {
 enum xrma_memory {
 	XRMA_MEMORY_HOST,
 	XRMA_MEMORY_DEVICE,	/* never touched by the CPU */
-	XRMA_MEMORY_DMABUF,	/* reserved: EOPNOTSUPP */
+	XRMA_MEMORY_DMABUF,	/* the same, and each of its addresses is one in a dma-buf */
 };
+
+/*
+ * An address in a dma-buf has the offset in its low bits, and the descriptor above those. The
+ * highest number that fits there is never taken for a descriptor.
+ */
+#define XRMA_DMABUF_OFFSET_BITS	40
+#define XRMA_DMABUF_NO_FD	0xffffff
 
 struct xrma_extent {
 	__aligned_u64 addr;
@@ -236,6 +245,9 @@ enum xrma_cause {
 	XRMA_CAUSE_ATOMIC,
 	XRMA_CAUSE_PLAIN,
 	XRMA_CAUSE_DMA,
+	XRMA_CAUSE_ATTACH,	/* the device cannot attach or map a dma-buf */
+	XRMA_CAUSE_LOCAL,	/* device memory has met a local endpoint */
+	XRMA_CAUSE_EAGER,	/* device memory has met a message that came with its bytes */
 };
 
 #define XRMA_CAUSE_REMOTE	0x80	/* on the owner's side */

@@ -73,8 +73,11 @@ static int xrma_dump_context(struct xrma_dump *dump, struct xrma_ctx *ctx)
 static int xrma_dump_region(struct xrma_dump *dump, void *entry)
 {
 	const struct xrma_region *region = entry;
+	u64 addr = region->start;
 
-	return xrma_dump_range(dump, region->start, region->length, region->flags);
+	if (region->dmabuf)
+		addr = xrma_dmabuf_offset(addr);
+	return xrma_dump_range(dump, addr, region->length, region->flags);
 }
 
 /* A listener that takes no peers from other hosts is of the local kind. */

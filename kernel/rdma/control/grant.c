@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Making leases: for what a resolve wants, which is checked and pinned, or for a long message. */
 #include <linux/random.h>
+#include <linux/sched/mm.h>
 #include <linux/slab.h>
 
+#include "rdma/control/attachment.h"
 #include "rdma/control/grant.h"
 #include "rdma/control/link.h"
 #include "rdma/control/resolve.h"
@@ -10,6 +12,9 @@
 
 /* After a refusal, the peer emulates this much before it asks again. */
 #define XRMA_REFUSED_BYTES SZ_256K
+
+/* No MR is longer than this, since some drivers keep its length in 32 bits. */
+#define XRMA_LEASE_MAX SZ_1G
 
 /* The outcome of one try to make a lease */
 enum xrma_grant_result {
@@ -77,8 +82,9 @@ static struct ib_mr *xrma_grant_make_mr(struct xrma_grant *grant, struct xrma_re
 	if (qp->device->page_sizes & reg->page_size)
 		page = reg->page_size;
 	base = ALIGN_DOWN(first, page);
-	reach = qp->device->max_mr_pages * page;
+	reach = min_t(u64, qp->device->max_mr_pages * page, XRMA_LEASE_MAX);
 	*start = max(first, base + rounddown(grant->addr - base, reach));
+	end = *start + min_t(u64, end - *start, XRMA_LEASE_MAX);
 	mr = xrma_mr_create(qp, dma, *start - reg->span.start, end - *start, reg->page_size);
 	if (IS_ERR(mr) || grant->addr < *start + mr->length)
 		return mr;
@@ -157,8 +163,7 @@ static enum xrma_grant_result xrma_grant_register(struct xrma_grant *grant,
 	return xrma_grant_add(grant, lease, start);
 }
 
-/* Makes a lease on the pins @reg, which hold the grant's next address. */
-static enum xrma_grant_result xrma_grant_lease(struct xrma_grant *grant, struct xrma_reg *reg)
+static enum xrma_grant_result __xrma_grant_lease(struct xrma_grant *grant, struct xrma_reg *reg)
 {
 	struct xrma_lease *lease = kzalloc(sizeof(*lease), GFP_KERNEL_ACCOUNT);
 	u32 pinned_for = reg->writable ? XRMA_RIGHTS : XRMA_READ;
@@ -193,6 +198,21 @@ static enum xrma_grant_result xrma_grant_lease(struct xrma_grant *grant, struct 
 	return result;
 }
 
+/* Makes a lease on @reg, which holds the grant's next address. */
+static enum xrma_grant_result xrma_grant_lease(struct xrma_grant *grant, struct xrma_reg *reg)
+{
+	enum xrma_grant_result result;
+	unsigned int nofs;
+
+	if (!xrma_reg_is_dmabuf(reg))
+		return __xrma_grant_lease(grant, reg);
+	/* A move of the dma-buf waits for @reg, and file-system reclaim can start one. */
+	nofs = memalloc_nofs_save();
+	result = __xrma_grant_lease(grant, reg);
+	memalloc_nofs_restore(nofs);
+	return result;
+}
+
 /* A lease that allows atomics keeps the device's turn at them until it is released. */
 static enum xrma_grant_result xrma_grant_atomic_lease(struct xrma_grant *grant,
 						      struct xrma_reg *reg)
@@ -210,6 +230,27 @@ static enum xrma_grant_result xrma_grant_atomic_lease(struct xrma_grant *grant,
 	return result;
 }
 
+/* Maps the region's dma-buf, and leases the grant's next address. */
+static enum xrma_grant_result xrma_grant_try_dmabuf(struct xrma_grant *grant)
+{
+	enum xrma_grant_result result;
+	enum xrma_cause cause;
+	struct xrma_reg *reg;
+
+	reg = xrma_attachment_get_reg(grant->region->dmabuf, grant->link->qp.device,
+				      &grant->request->stop);
+	if (IS_ERR(reg)) {
+		cause = xrma_attachment_cause(PTR_ERR(reg));
+		if (cause)
+			return xrma_grant_refuse(grant, cause);
+		return xrma_grant_fail(grant, PTR_ERR(reg));
+	}
+	result = xrma_grant_lease(grant, reg);
+	xrma_reg_put(reg);
+	cond_resched();
+	return result;
+}
+
 /* Pins the grant's next address and leases it. Only the first lease is worth waiting for. */
 static enum xrma_grant_result xrma_grant_try(struct xrma_grant *grant)
 {
@@ -224,6 +265,8 @@ static enum xrma_grant_result xrma_grant_try(struct xrma_grant *grant)
 	enum xrma_grant_result result;
 	struct xrma_reg *reg;
 
+	if (region->dmabuf)
+		return xrma_grant_try_dmabuf(grant);
 	if (!grant->link->qp.device->zero_copy)
 		return xrma_grant_refuse(grant, XRMA_CAUSE_DMA);
 	if (grant->rights & XRMA_WRITE)
@@ -278,14 +321,17 @@ static bool xrma_grant_allows_atomic(const struct xrma_grant *grant)
 	unsigned long word = ALIGN_DOWN(grant->addr, sizeof(u64));
 	const struct xrma_region *region = grant->region;
 
-	return grant->link->qp.atomics && !(region->flags & XRMA_EXPORT_CPU_ATOMICS) &&
+	return grant->link->qp.atomics &&
+	       !(region->flags & (XRMA_EXPORT_CPU_ATOMICS | XRMA_EXPORT_DMABUF)) &&
 	       word >= region->start && word + sizeof(u64) <= region->start + region->length;
 }
 
 static bool xrma_grant_is_full(const struct xrma_grant *grant)
 {
-	return grant->nr == XRMA_WIRE_LEASES ||
-	       grant->bytes >= min_t(u64, xrma_cache_share(grant->region->space), XRMA_GRANT_BYTES);
+	if (grant->nr == XRMA_WIRE_LEASES || grant->bytes >= XRMA_GRANT_BYTES)
+		return true;
+	/* A dma-buf takes no room in the cache. */
+	return !grant->region->dmabuf && grant->bytes >= xrma_cache_share(grant->region->space);
 }
 
 static bool xrma_want_is_valid(const struct xrma_wire_want *want)
@@ -354,7 +400,21 @@ int xrma_grant(struct xrma_request *request)
 	return err;
 }
 
-/* Leases the grant's region as far as its pages are in the cache. Returns whether that is all. */
+/* Returns the registration that holds the grant's next address, if one is there already. */
+static struct xrma_reg *xrma_grant_find_reg(const struct xrma_grant *grant)
+{
+	const struct xrma_region *region = grant->region;
+	struct xrma_reg *reg;
+
+	if (region->dmabuf)
+		return xrma_attachment_find_reg(region->dmabuf, grant->link->qp.device);
+	reg = xrma_cache_find(region->space, grant->addr, false);
+	if (reg)
+		xrma_count(cache_hits);
+	return reg;
+}
+
+/* Leases the grant's region as far as it is pinned or mapped. Returns whether that is all. */
 static bool xrma_grant_cached(struct xrma_grant *grant)
 {
 	atomic_t *nr_offered = &grant->link->leases.nr_offered;
@@ -364,10 +424,9 @@ static bool xrma_grant_cached(struct xrma_grant *grant)
 	while (made && grant->addr < grant->end) {
 		if (grant->nr && xrma_grant_is_full(grant))
 			break;
-		reg = xrma_cache_find(grant->region->space, grant->addr, false);
+		reg = xrma_grant_find_reg(grant);
 		if (!reg)
 			break;
-		xrma_count(cache_hits);
 		made = atomic_inc_return(nr_offered) <= XRMA_WIRE_OFFERED &&
 		       xrma_grant_lease(grant, reg) == XRMA_GRANT_MADE;
 		if (!made)

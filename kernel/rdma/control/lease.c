@@ -125,7 +125,9 @@ static void xrma_lease_free(struct xrma_range *range)
 
 static struct xrma_reg *xrma_lease_reg(struct xrma_range *range)
 {
-	return container_of(range, struct xrma_lease, range)->reg;
+	struct xrma_reg *reg = container_of(range, struct xrma_lease, range)->reg;
+
+	return xrma_reg_is_dmabuf(reg) ? NULL : reg;
 }
 
 static const struct xrma_range_ops xrma_lease_ops = {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Links: putting their parts together, and tearing them down in the right order. */
 #include <linux/module.h>
+#include <linux/sched/mm.h>
 #include <linux/slab.h>
 
 #include "rdma/control/dispatch.h"
@@ -40,6 +41,37 @@ void xrma_links_fail(const struct xrma_device *device)
 		if (!device || READ_ONCE(link->qp.device) == device)
 			xrma_link_fail(link, -ENODEV, "the device is being removed");
 	spin_unlock(&xrma_links_lock);
+}
+
+/* Returns the first link whose id is above @id, with a reference, or NULL. */
+static struct xrma_link *xrma_link_after(u64 id)
+{
+	struct xrma_link *link, *next = NULL;
+
+	spin_lock(&xrma_links_lock);
+	list_for_each_entry(link, &xrma_links, list) {
+		if (link->id > id) {
+			next = xrma_link_get(link);
+			break;
+		}
+	}
+	spin_unlock(&xrma_links_lock);
+	return next;
+}
+
+/* Fails the links whose work requests hold @reg, which belongs to a dma-buf that is to move. */
+void xrma_links_fail_users(const struct xrma_reg *reg)
+{
+	struct xrma_link *link;
+	u64 id = 0;
+
+	while ((link = xrma_link_after(id))) {
+		if (xrma_sendq_uses(&link->sendq, reg))
+			xrma_link_fail(link, -ETIMEDOUT, "the peer holds up the move of a dma-buf");
+		id = link->id;
+		xrma_link_put(link);
+		cond_resched();
+	}
 }
 
 /* Describes @link. The caller makes sure that the teardown has not begun. */
@@ -119,6 +151,8 @@ static void xrma_link_report_failure(struct xrma_link *link, bool lost)
 static void xrma_link_stop(struct work_struct *work)
 {
 	struct xrma_link *link = container_of(work, struct xrma_link, stop_work);
+	/* The move of a dma-buf may wait for this, and file-system reclaim can start one. */
+	unsigned int nofs = memalloc_nofs_save();
 	bool lost;
 
 	spin_lock(&xrma_links_lock);
@@ -143,6 +177,7 @@ static void xrma_link_stop(struct work_struct *work)
 	wake_up_all(&link->wait);
 	xrma_link_report_failure(link, lost);
 	queue_work(xrma_wq, &link->teardown_work);
+	memalloc_nofs_restore(nofs);
 }
 
 static void xrma_link_destroy_qp(struct xrma_link *link)
@@ -173,6 +208,7 @@ static void xrma_link_destroy_qp(struct xrma_link *link)
 static void xrma_link_teardown(struct work_struct *work)
 {
 	struct xrma_link *link = container_of(work, struct xrma_link, teardown_work);
+	unsigned int nofs = memalloc_nofs_save();	/* as in xrma_link_stop() */
 
 	xrma_link_destroy_qp(link);
 
@@ -185,6 +221,7 @@ static void xrma_link_teardown(struct work_struct *work)
 	xrma_leases_abort(&link->leases);
 	xrma_imports_abort(&link->imports);
 	xrma_pins_abort(link);
+	memalloc_nofs_restore(nofs);
 
 	xrma_buffers_free(&link->channel.tx);
 	xrma_buffers_free(&link->recvq.buffers);

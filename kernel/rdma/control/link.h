@@ -113,6 +113,7 @@ int xrma_link_create_qp(struct xrma_link *link);
 int xrma_link_modify_qp(struct xrma_link *link, struct ib_qp_attr *attr, int mask);
 void xrma_link_set_up(struct xrma_link *link);
 void xrma_links_fail(const struct xrma_device *device);
+void xrma_links_fail_users(const struct xrma_reg *reg);
 int xrma_links_for_each(xrma_link_fn fn, void *arg);
 
 static inline struct xrma_link *xrma_link_get(struct xrma_link *link)

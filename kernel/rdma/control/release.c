@@ -6,6 +6,8 @@
  * after those ahead of it, which the peer must acknowledge. A revoke does not rely on the peer,
  * so one that holds the request up loses its link, within the recall timeout as a whole.
  */
+#include <linux/sched/mm.h>
+
 #include "rdma/control/lease.h"
 #include "rdma/hw/workqueue.h"
 
@@ -164,6 +166,8 @@ static void xrma_release_work(struct work_struct *work)
 {
 	struct xrma_release *release = container_of(work, struct xrma_release, work);
 	struct xrma_leases *leases = xrma_release_leases(release);
+	/* The move of a dma-buf may wait for this, and file-system reclaim can start one. */
+	unsigned int nofs = memalloc_nofs_save();
 	struct xrma_lease *lease;
 	int err;
 
@@ -183,6 +187,7 @@ static void xrma_release_work(struct work_struct *work)
 		wake_up_all(&leases->wait);
 	}
 	spin_unlock(&leases->lock);
+	memalloc_nofs_restore(nofs);
 }
 
 /* Returns whether any lease is on its way out. The caller holds the lock of the leases. */

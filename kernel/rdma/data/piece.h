@@ -13,7 +13,7 @@
  * @offset: where they are in the region
  * @length: how many there are; each step of finding them can lower this
  * @import: the lease on them, with a reference; a plain peer needs none
- * @reg: the pins of the local buffer, with a reference; NULL if they go inline
+ * @reg: the registration of the local buffer, with a reference; NULL if they go inline
  * @dma: the mapping of @reg for the link's device
  * @faulted_in: the bytes of an inline put have been faulted in once
  * @rdma: the work request

@@ -7,6 +7,7 @@
  * starts again. So no lease is ever held across a pin or a fault.
  */
 #include "core/batch.h"
+#include "rdma/control/attachment.h"
 #include "rdma/control/resolve.h"
 #include "rdma/data/atomic.h"
 #include "rdma/data/emulate.h"
@@ -154,6 +155,22 @@ static sockptr_t xrma_piece_inline_bytes(const struct xrma_piece *piece)
 	return USER_SOCKPTR(u64_to_user_ptr(piece->addr));
 }
 
+static struct xrma_dmabuf *xrma_piece_dmabuf(const struct xrma_piece *piece)
+{
+	return xrma_dmabuf_at(piece->op->queue->ctx->space, piece->addr);
+}
+
+/* Finds the device's mapping of the piece's dma-buf. Returns false if none is ready. */
+static bool xrma_piece_find_dmabuf(struct xrma_piece *piece)
+{
+	struct xrma_device *device = piece->link->qp.device;
+
+	piece->reg = xrma_attachment_find_reg(xrma_piece_dmabuf(piece), device);
+	if (piece->reg)
+		piece->dma = xrma_dma_find(piece->reg, device);
+	return piece->reg;
+}
+
 /* Finds the piece's local bytes. Returns false if they are neither present nor pinned. */
 static bool xrma_piece_find_buffer(struct xrma_piece *piece, const struct xrma_batch *batch)
 {
@@ -168,7 +185,7 @@ static bool xrma_piece_find_buffer(struct xrma_piece *piece, const struct xrma_b
 
 	piece->reg = xrma_cache_find(op->queue->ctx->space, piece->addr, !op->write);
 	if (!piece->reg)
-		return false;
+		return op->in_dmabuf && xrma_piece_find_dmabuf(piece);
 	piece->dma = xrma_dma_find(piece->reg, piece->link->qp.device);
 	if (!piece->dma)
 		xrma_piece_put_buffer(piece);
@@ -240,7 +257,7 @@ static enum xrma_step xrma_piece_post(struct xrma_piece *piece)
 
 	rdma->send = (struct xrma_send) { xrma_piece_done, piece->op, piece->import, reg };
 	if (reg) {
-		rdma->length = min(piece->length, reg->span.end - piece->addr);
+		rdma->length = min3(piece->length, reg->span.end - piece->addr, (u64)U32_MAX);
 		step = xrma_sendq_add_zcopy(sendq, rdma, piece->dma, piece->addr - reg->span.start);
 	} else {
 		rdma->length = piece->length;
@@ -294,6 +311,33 @@ static int xrma_piece_fall_back(const struct xrma_piece *piece, int err)
 	return 0;
 }
 
+/* Makes the piece's dma-buf usable for the next pass. Only a worker maps one. */
+static enum xrma_step xrma_piece_map_dmabuf(struct xrma_piece *piece, struct xrma_batch *batch)
+{
+	struct xrma_device *device = piece->link->qp.device;
+	struct xrma_op *op = piece->op;
+	enum xrma_cause cause;
+	struct xrma_reg *reg;
+
+	if (!xrma_piece_find_dmabuf(piece)) {
+		if (!batch->in_worker) {
+			xrma_op_hand_to_worker(op);
+			return XRMA_STEP_PARKED;
+		}
+		xrma_batch_flush(batch);
+		reg = xrma_attachment_get_reg(xrma_piece_dmabuf(piece), device, &op->error);
+		cause = xrma_attachment_cause(PTR_ERR_OR_ZERO(reg));
+		if (cause)
+			return xrma_op_end_at_extent(op, xrma_op_allow_emulation(op, cause));
+		if (IS_ERR(reg))
+			return xrma_op_end_at_extent(op, PTR_ERR(reg));
+		piece->reg = reg;
+		piece->dma = xrma_dma_find(reg, device);
+	}
+	xrma_link_op(op)->just_pinned = true;
+	return XRMA_STEP_DONE;
+}
+
 /* Makes the local bytes usable for the next pass. This may fault, so the piece holds no lease. */
 static enum xrma_step xrma_piece_pin(struct xrma_piece *piece, struct xrma_batch *batch)
 {
@@ -306,6 +350,8 @@ static enum xrma_step xrma_piece_pin(struct xrma_piece *piece, struct xrma_batch
 	};
 	struct xrma_reg *reg = ERR_PTR(-XRMA_EBOUNCED);
 
+	if (op->in_dmabuf)
+		return xrma_piece_map_dmabuf(piece, batch);
 	if (!batch->may_fault)
 		return XRMA_STEP_NEEDS_FAULT;
 	if (!xrma_batch_may_spend(batch, min_t(u64, want.len, XRMA_BLOCK_SIZE)))

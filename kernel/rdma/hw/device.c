@@ -105,6 +105,7 @@ struct xrma_device *xrma_device_create(struct ib_device *ib, struct kobject *par
 	INIT_LIST_HEAD(&device->usages);
 	mutex_init(&device->lock);
 	INIT_LIST_HEAD(&device->maps);
+	INIT_LIST_HEAD(&device->attachments);
 	err = xrma_dma_check_zero_copy(device);
 	if (err)
 		goto put;

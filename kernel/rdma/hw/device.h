@@ -14,7 +14,7 @@
  * struct xrma_device - an RDMA device that xrma can use
  * @list: links it into xrma_devices, under xrma_devices_lock
  * @kobj: its folder in sysfs, which also counts the references to this struct
- * @ib: the device. It is valid while the caller is counted in @nr_qps, or is on @maps.
+ * @ib: the device. It is valid while the caller is counted in @nr_qps, or is on a list here.
  * @counters: its share of XRMA_DEVICE_COUNTERS
  * @slot: its number among the devices that exist
  * @bit: stands for it in a set of devices; from the 64th on, devices share the last bit
@@ -32,8 +32,9 @@
  * @nr_qps: the queue pairs that are bound to it; its removal waits for them
  * @leaving: its removal has begun, and waits for @nr_qps
  * @lock: protects the fields below
- * @removed: the device is being removed, and takes no new DMA mapping
+ * @removed: the device is being removed, and takes no new DMA mapping or attachment
  * @maps: the DMA mappings that must be undone before it goes
+ * @attachments: the dma-bufs that must be detached before it goes
  */
 struct xrma_device {
 	struct list_head list;
@@ -59,6 +60,7 @@ struct xrma_device {
 	struct mutex lock;
 	bool removed;
 	struct list_head maps;
+	struct list_head attachments;
 };
 
 /* This lock protects xrma_devices, and so keeps a device on that list from being removed. */

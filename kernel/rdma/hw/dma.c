@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Pinned pages as a device sees them: DMA mappings, and gather lists for them. */
+/* Memory as a device sees it: DMA mappings, and gather lists for those. */
 #include <linux/dma-map-ops.h>
 #include <linux/iommu.h>
 #include <linux/slab.h>
@@ -123,15 +123,15 @@ static void xrma_dma_release(struct xrma_reg_map *map)
 static void xrma_dma_index(struct xrma_dma *dma)
 {
 	struct scatterlist *sg;
-	u32 offset = 0;
+	u64 offset = 0;
 	int i;
 
 	for_each_sgtable_dma_sg(&dma->table, sg, i) {
-		dma->segments[i] =
-			(struct xrma_segment) { sg_dma_address(sg), offset, sg_dma_len(sg) };
+		dma->segments[i] = (struct xrma_segment) { sg_dma_address(sg), offset };
 		offset += sg_dma_len(sg);
 	}
 	dma->nr = dma->table.nents;
+	dma->segments[dma->nr].offset = offset;
 }
 
 struct xrma_dma *xrma_dma_create(struct xrma_device *device, struct page **pages,
@@ -145,7 +145,7 @@ struct xrma_dma *xrma_dma_create(struct xrma_device *device, struct page **pages
 						device->max_segment, GFP_KERNEL_ACCOUNT);
 	if (err)
 		return ERR_PTR(err);
-	dma = kvmalloc(struct_size(dma, segments, table.orig_nents), GFP_KERNEL_ACCOUNT);
+	dma = kvmalloc(struct_size(dma, segments, table.orig_nents + 1), GFP_KERNEL_ACCOUNT);
 	if (!dma) {
 		sg_free_table(&table);
 		return ERR_PTR(-ENOMEM);
@@ -169,33 +169,88 @@ struct xrma_dma *xrma_dma_create(struct xrma_device *device, struct page **pages
 	return dma;
 }
 
+/* Adds @sg to the segments of @dma. Exporters often give an entry for each page, so runs merge. */
+static int xrma_dma_append(struct xrma_dma *dma, struct scatterlist *sg)
+{
+	struct xrma_segment *end = &dma->segments[dma->nr];
+	u64 addr = sg_dma_address(sg), length = sg_dma_len(sg), last_length = 0;
+
+	if (!PAGE_ALIGNED(addr | length))
+		return -EINVAL;
+	if (!length)
+		return 0;
+	if (!xrma_dma_is_shared(dma->device->ib, addr))
+		return -XRMA_EBOUNCED;
+	if (dma->nr)
+		last_length = end->offset - end[-1].offset;
+	if (last_length && end[-1].addr + last_length == addr &&
+	    last_length + length <= dma->device->max_segment) {
+		end->offset += length;
+		return 0;
+	}
+	end->addr = addr;
+	end[1].offset = end->offset + length;
+	dma->nr++;
+	return 0;
+}
+
+/*
+ * Describes the mapping that an exporter has made of its @size bytes. Returns -EINVAL if that is
+ * too short, or is not of whole pages. kvfree() frees the result.
+ */
+struct xrma_dma *xrma_dma_describe(struct xrma_device *device, const struct sg_table *table,
+				   u64 size)
+{
+	struct scatterlist *sg;
+	struct xrma_dma *dma;
+	int err, i;
+
+	dma = kvzalloc(struct_size(dma, segments, table->nents + 1UL),
+		       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!dma)
+		return ERR_PTR(-ENOMEM);
+	dma->map.owner = device;
+	dma->device = device;
+	for_each_sgtable_dma_sg(table, sg, i) {
+		err = xrma_dma_append(dma, sg);
+		if (err)
+			goto free;
+		cond_resched();
+	}
+	if (dma->segments[dma->nr].offset >= size)
+		return dma;
+	err = -EINVAL;
+free:
+	kvfree(dma);
+	return ERR_PTR(err);
+}
+
+/* Returns the largest page size, up to @most, of which the mapping is an array. */
+unsigned long xrma_dma_page_size(const struct xrma_dma *dma, unsigned long most)
+{
+	u64 boundaries = most;
+	unsigned int i;
+
+	for (i = 0; i < dma->nr; i++)
+		boundaries |= dma->segments[i].addr | dma->segments[i].offset;
+	return BIT(__ffs64(boundaries));
+}
+
 /* Returns the mapping of @reg for @device, and makes it if need be. It lives as long as @reg. */
 struct xrma_dma *xrma_dma_get(struct xrma_reg *reg, struct xrma_device *device)
 {
-	struct xrma_dma *dma, *new = NULL;
+	struct xrma_dma *dma = xrma_dma_find(reg, device);
 
-	for (;;) {
-		struct xrma_reg_map *head = READ_ONCE(reg->maps);
-
-		dma = xrma_dma_find(reg, device);
-		if (dma) {
-			if (new)
-				xrma_dma_destroy(new);
-			return dma;
-		}
-		if (!new)
-			new = xrma_dma_create(device, reg->pages, PFN_DOWN(xrma_reg_size(reg)),
-					      reg->writable);
-		if (IS_ERR(new))
-			return new;
-		new->map.next = head;
-		if (cmpxchg(&reg->maps, head, &new->map) == head)
-			return new;
-	}
+	if (dma)
+		return dma;
+	dma = xrma_dma_create(device, reg->pages, PFN_DOWN(xrma_reg_size(reg)), reg->writable);
+	if (IS_ERR(dma))
+		return dma;
+	return container_of(xrma_reg_map_add(&reg->maps, &dma->map), struct xrma_dma, map);
 }
 
 /* Returns the segment that holds the byte at @offset. */
-const struct xrma_segment *xrma_dma_seek(const struct xrma_dma *dma, u32 offset)
+const struct xrma_segment *xrma_dma_seek(const struct xrma_dma *dma, u64 offset)
 {
 	unsigned int lo = 0, hi = dma->nr;
 
@@ -211,7 +266,7 @@ const struct xrma_segment *xrma_dma_seek(const struct xrma_dma *dma, u32 offset)
 }
 
 /* Fills up to *@nr entries, and sets *@nr. Returns the bytes that they cover. */
-u32 xrma_dma_gather(const struct xrma_dma *dma, u32 offset, u32 length, u32 lkey,
+u32 xrma_dma_gather(const struct xrma_dma *dma, u64 offset, u32 length, u32 lkey,
 		    struct ib_sge *sges, int *nr)
 {
 	const struct xrma_segment *segment = xrma_dma_seek(dma, offset);
@@ -219,10 +274,10 @@ u32 xrma_dma_gather(const struct xrma_dma *dma, u32 offset, u32 length, u32 lkey
 	int i;
 
 	for (i = 0; i < *nr && done < length; i++, segment++) {
-		u32 skip = offset + done - segment->offset;
+		u64 at = offset + done;
 
-		sges[i].addr = segment->addr + skip;
-		sges[i].length = min(segment->length - skip, length - done);
+		sges[i].addr = segment->addr + (at - segment->offset);
+		sges[i].length = min_t(u64, xrma_segment_end(segment) - at, length - done);
 		sges[i].lkey = lkey;
 		done += sges[i].length;
 	}

@@ -34,14 +34,14 @@ static unsigned long xrma_mr_page_size(const struct xrma_device *device, struct 
 
 /* Fills @sgl with the parts of @nr segments that lie in [@offset, @offset + @length). */
 static void xrma_mr_fill_sgl(struct scatterlist *sgl, const struct xrma_segment *segments, int nr,
-			     u32 offset, u32 length)
+			     u64 offset, u32 length)
 {
 	int i;
 
 	sg_init_table(sgl, nr);
 	for (i = 0; i < nr; i++) {
-		u32 from = max(offset, segments[i].offset);
-		u32 to = min(offset + length, segments[i].offset + segments[i].length);
+		u64 from = max(offset, segments[i].offset);
+		u64 to = min(offset + length, xrma_segment_end(&segments[i]));
 
 		sg_dma_address(&sgl[i]) = segments[i].addr + (from - segments[i].offset);
 		sg_dma_len(&sgl[i]) = to - from;
@@ -76,7 +76,7 @@ static struct ib_mr *xrma_mr_map(struct xrma_qp *qp, struct scatterlist *sgl, in
  * Makes an MR for as much of a range of @dma as one can hold; its length says how much.
  * @page_size is that of the pages. The MR is ready for an IB_WR_REG_MR.
  */
-struct ib_mr *xrma_mr_create(struct xrma_qp *qp, const struct xrma_dma *dma, u32 offset, u32 length,
+struct ib_mr *xrma_mr_create(struct xrma_qp *qp, const struct xrma_dma *dma, u64 offset, u32 length,
 			     unsigned long page_size)
 {
 	const struct xrma_segment *first = xrma_dma_seek(dma, offset);

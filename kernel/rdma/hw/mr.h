@@ -6,7 +6,7 @@
 #include "rdma/hw/qp.h"
 
 int xrma_mr_access(u32 rights);
-struct ib_mr *xrma_mr_create(struct xrma_qp *qp, const struct xrma_dma *dma, u32 offset, u32 length,
+struct ib_mr *xrma_mr_create(struct xrma_qp *qp, const struct xrma_dma *dma, u64 offset, u32 length,
 			     unsigned long page_size);
 
 #endif /* XRMA_MR_H */

@@ -249,6 +249,19 @@ bool xrma_sendq_poll(struct xrma_sendq *sendq)
 	return any;
 }
 
+/* Returns whether a work request that is still to complete has its local bytes in @reg. */
+bool xrma_sendq_uses(struct xrma_sendq *sendq, const struct xrma_reg *reg)
+{
+	bool found = false;
+	u32 index;
+
+	spin_lock(&sendq->lock);
+	for (index = sendq->head; index != sendq->tail && !found; index++)
+		found = xrma_sendq_entry(sendq, index)->send.reg == reg;
+	spin_unlock(&sendq->lock);
+	return found;
+}
+
 static void xrma_sendq_work(struct work_struct *work)
 {
 	struct xrma_sendq *sendq = container_of(work, struct xrma_sendq, work);

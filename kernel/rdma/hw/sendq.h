@@ -21,7 +21,7 @@
  * @done: optional; called once, without locks, with 0 or the queue pair's error
  * @context: is for @done to use
  * @hold: is for @done to release: the lease beneath data, or the call behind a plain message
- * @reg: is for @done to release; it keeps the local pages pinned
+ * @reg: is for @done to release; it keeps the local memory in place
  * @value: is for @done to use. An atomic replaces it with the word that it has found.
  */
 struct xrma_send {
@@ -122,7 +122,7 @@ enum xrma_step xrma_sendq_wait_for_room(struct xrma_sendq *sendq, const struct x
 enum xrma_step xrma_sendq_add_inline(struct xrma_sendq *sendq, struct xrma_rdma *rdma,
 				     sockptr_t from);
 enum xrma_step xrma_sendq_add_zcopy(struct xrma_sendq *sendq, struct xrma_rdma *rdma,
-				    const struct xrma_dma *dma, u32 offset);
+				    const struct xrma_dma *dma, u64 offset);
 enum xrma_step xrma_sendq_add_atomic(struct xrma_sendq *sendq, struct xrma_rdma *rdma,
 				     enum ib_wr_opcode opcode, u64 compare_add, u64 swap);
 
@@ -137,6 +137,7 @@ bool xrma_sendq_keepalive(struct xrma_sendq *sendq);
 
 void xrma_sendq_commit(struct xrma_sendq *sendq, bool arm);
 bool xrma_sendq_poll(struct xrma_sendq *sendq);
+bool xrma_sendq_uses(struct xrma_sendq *sendq, const struct xrma_reg *reg);
 
 /* Returns how many of the queue pair's work requests data cannot have. */
 static inline int xrma_sendq_reserved_wrs(const struct xrma_qp *qp)

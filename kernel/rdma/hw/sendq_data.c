@@ -168,7 +168,7 @@ static struct ib_mr *xrma_sendq_map_sink(struct xrma_sendq *sendq, const struct 
 
 /* On iWARP, the target of a read must be one segment of an MR that the peer may write to. */
 static int xrma_sendq_add_iwarp_read(struct xrma_sendq *sendq, struct xrma_rdma *rdma,
-				     const struct xrma_dma *dma, u32 offset, u32 length)
+				     const struct xrma_dma *dma, u64 offset, u32 length)
 {
 	struct xrma_chain *chain = xrma_sendq_chain(sendq, 0);
 	const struct xrma_device *device = sendq->qp->device;
@@ -198,7 +198,7 @@ static int xrma_sendq_add_iwarp_read(struct xrma_sendq *sendq, struct xrma_rdma 
 }
 
 static void xrma_sendq_add_gather(struct xrma_sendq *sendq, struct xrma_rdma *rdma,
-				  const struct xrma_dma *dma, u32 offset, u32 length)
+				  const struct xrma_dma *dma, u64 offset, u32 length)
 {
 	struct xrma_chain *chain = xrma_sendq_chain(sendq, 0);
 	struct xrma_qp *qp = sendq->qp;
@@ -213,7 +213,7 @@ static void xrma_sendq_add_gather(struct xrma_sendq *sendq, struct xrma_rdma *rd
 
 /* Adds a read or a write for as many of the bytes from @offset in @dma as one can move. */
 enum xrma_step xrma_sendq_add_zcopy(struct xrma_sendq *sendq, struct xrma_rdma *rdma,
-				    const struct xrma_dma *dma, u32 offset)
+				    const struct xrma_dma *dma, u64 offset)
 {
 	u32 length = min(rdma->length, xrma_sendq_slice(sendq));
 	struct xrma_op *op = rdma->op;
