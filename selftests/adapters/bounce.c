@@ -4,6 +4,7 @@
  * Needs: bounce
  */
 #include "leased.h"
+#include "udmabuf.h"
 
 SUITE(bounce, pair_with(self->peer, RDMA))
 
@@ -36,6 +37,15 @@ TEST_F(bounce, strict_zero_copy_names_the_cause)
 	EXPECT_NE(NULL, strstr(xrma_error(), "bounced")) TH_LOG("%s", xrma_error());
 	EXPECT_EQ(0, shell("grep -qx N " SYSFS "devices/%s0/zero_copy", driver()));
 	ASSERT_OK(xrma_get(ep, map_small(PAGE), PAGE, &board->key, 0, 0));
+}
+
+TEST_F(bounce, dma_buf_is_refused_rather_than_copied)
+{
+	int memfd, fd = udmabuf_new(PAGE, &memfd);
+
+	DO(self->peer, share_new, PAGE, 1, RW);
+	EXPECT_FAILS(EOPNOTSUPP, run_dmabuf(NULL, XRMA_OP_GET, fd, 0, PAGE, 0));
+	EXPECT_TRUE(error_says("bounced"));
 }
 
 static long receive_on_board(void)

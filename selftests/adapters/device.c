@@ -5,6 +5,7 @@
  */
 #include "adapter.h"
 #include "rogue.h"
+#include "udmabuf.h"
 
 #define RDMA	XRMA_OPT_RDMA
 #define VLAN	"10.79.0.1"
@@ -72,6 +73,27 @@ TEST_F(device, huge_pages_reach_the_right_bytes)
 		ASSERT_EQ(0, differs_at(ours, PAGE, 1, PAGE + at));
 	}
 	EXPECT_EQ(adapter()->huge_pages ? 2 * MIB : PAGE, info().page_size);
+}
+
+static long share_udmabuf(void)
+{
+	int memfd;
+
+	return xrma_export_dmabuf(ctx, udmabuf_new(PAGE, &memfd), 0, PAGE, RW, &board->key);
+}
+
+TEST_F(device, dma_buf_needs_a_device_that_does_dma)
+{
+	int err = getenv("XRMA_TEST_DMA") ? 0 : EOPNOTSUPP, memfd;
+	struct xrma_cqe cqe;
+
+	pair_with(self->peer, XRMA_OPTIONS(.flags = RDMA));
+	DO(self->peer, share_new, PAGE, 1, RW);
+	EXPECT_FAILS(err, run_dmabuf(&cqe, XRMA_OP_GET, udmabuf_new(PAGE, &memfd), 0, PAGE, 0));
+	EXPECT_EQ(err ? XRMA_CAUSE_ATTACH : 0, cqe.cause);
+	ASSERT_EQ(0, DO(self->peer, share_udmabuf));
+	EXPECT_FAILS(err, run(&cqe, XRMA_OP_GET, map_small(PAGE), PAGE, 0, 0));
+	EXPECT_EQ(err ? XRMA_CAUSE_ATTACH | XRMA_CAUSE_REMOTE : 0, cqe.cause);
 }
 
 /* Returns why a lease for atomics is refused, or 0 if it is granted. */
