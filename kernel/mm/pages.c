@@ -149,26 +149,50 @@ static bool xrma_page_must_move(struct page *page)
 	return page_zonenum(page) == ZONE_MOVABLE || is_zone_device_page(page);
 }
 
+/* Returns how many of @nr pages, from the first on, are anonymous. */
+static long xrma_pages_count_anon(struct page **pages, long nr)
+{
+	long i = 0;
+
+	while (i < nr && PageAnon(pages[i]))
+		i++;
+	return i;
+}
+
 /*
  * Pins pages of a private mapping of a file for reading. From Linux 6.2 on, a long-term pin would
- * first replace each with an anonymous copy. So this takes ordinary pins, which the caller gives
- * up at a copy on write or an attempt at migration. The caller holds the mmap lock.
+ * first replace each of the file's pages with a copy. So those get ordinary pins, which the caller
+ * gives up at a copy on write or an attempt at migration. The caller holds the mmap lock.
  */
 static long xrma_pages_pin_private(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 				   unsigned int flags, struct page **pages)
 {
-	long got = pin_user_pages_remote(mm, addr, nr, flags, pages, NULL), good = 0, anon = 0;
+	long got = pin_user_pages_remote(mm, addr, nr, flags, pages, NULL), good = 0;
 
 	if (got <= 0)
 		return got;
-	while (good < got && !xrma_page_must_move(pages[good]))
-		good++;
-	while (!good && anon < got && PageAnon(pages[anon]))
-		anon++;
+	while (good < got) {
+		long anon = xrma_pages_count_anon(pages + good, got - good), again;
+
+		if (!anon) {
+			if (xrma_page_must_move(pages[good]))
+				break;
+			good++;
+			continue;
+		}
+		/* These are copies already, and their pins outlast an attempt at migration. */
+		unpin_user_pages(pages + good, anon);
+		again = pin_user_pages_remote(mm, addr + (good << PAGE_SHIFT), anon,
+					      flags | FOLL_LONGTERM, pages + good, NULL);
+		if (again < anon) {
+			unpin_user_pages(pages + good + anon, got - good - anon);
+			if (!good)
+				return again;
+			return good + max(again, 0L);
+		}
+		good += anon;
+	}
 	unpin_user_pages(pages + good, got - good);
-	/* These are copies already, so a long-term pin does no more than move them. */
-	if (anon)
-		return pin_user_pages_remote(mm, addr, anon, flags | FOLL_LONGTERM, pages, NULL);
 	return good;
 }
 
@@ -311,14 +335,11 @@ bool xrma_pages_may_cow(struct mm_struct *mm, unsigned long addr, unsigned long 
 			struct page **pages)
 {
 	struct vm_area_struct *vma;
-	unsigned long i = 0;
 	bool cow = false;
 
 	VMA_ITERATOR(vmi, mm, addr);
 
-	while (i < nr && PageAnon(pages[i]))
-		i++;
-	if (i == nr)
+	if (xrma_pages_count_anon(pages, nr) == nr)
 		return false;
 	if (mmap_read_lock_killable(mm))
 		return true;

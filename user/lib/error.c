@@ -26,6 +26,8 @@ static const struct {
 	  "too many regions, or too much to pin; raise " SETTINGS "user_max_regions, or 'ulimit -l'" },
 	{ XRMA_DOING_EXPORT, EFAULT,
 	  "the range must be mapped, with those rights, to be pinned now" },
+	{ XRMA_DOING_EXPORT, EMEDIUMTYPE,
+	  "these pages cannot be pinned; use anonymous or shared memory, or read a file through MAP_SHARED" },
 	{ XRMA_DOING_EXPORT_DMABUF, EINVAL,
 	  "it needs a length, XRMA_READ or XRMA_WRITE, no other flag than XRMA_EXPORT_FOR_PEERS, and a module with XRMA_FEATURE_DMABUF" },
 	{ XRMA_DOING_EXPORT_DMABUF, EBADF, "the descriptor is not that of a dma-buf" },
