@@ -606,6 +606,28 @@ TEST_F(gpu, offsets_pass_four_gibibytes)
 	EXPECT_EQ(0, DO(self->peer, buffer_differs, theirs, memory - PAGE, PAGE, 1, 0));
 }
 
+TEST_F(gpu, each_device_of_a_striped_endpoint_has_its_own_mapping)
+{
+	long theirs = DO(self->peer, gpu_new, 2 * LEN, 2 * LEN, 0);
+	long ours = gpu_new(2 * LEN, 2 * LEN, 0);
+
+	add_device(1);
+	add_device(2);
+	ASSERT_EQ(0, DO(self->peer, start_listening));
+	ep = xrma_connect(ctx, "10.78.1.1", board->port, XRMA_OPTIONS(.device = "xt1,xt2"));
+	ASSERT_NE(NULL, ep) TH_LOG("%s", xrma_error());
+	ASSERT_EQ(0, DO(self->peer, share_buffer, theirs, 0, 2 * LEN, RW));
+	for (int seed = 1; seed <= 2; seed++) {
+		DO(self->peer, fill_buffer, theirs, 0, 2 * LEN, seed);
+		ASSERT_OK(run_dmabuf(NULL, XRMA_OP_GET, ours, 0, 2 * LEN, 0));
+		EXPECT_EQ(0, buffer_differs(ours, 0, 2 * LEN, seed, 0));
+		EXPECT_EQ(2, state(ours).mappings);
+		ASSERT_EQ(0, act(ours, EXPORTER_FORCE_MOVE));
+		ASSERT_EQ(0, DO(self->peer, act, theirs, EXPORTER_FORCE_MOVE));
+	}
+	EXPECT_EQ(2, state(ours).attachments);
+}
+
 TEST_F(gpu, exporter_s_refusal_is_reported_with_its_side)
 {
 	long theirs = DO(self->peer, share_new_buffer, true, 1), ours = buffer_new(true, 2);
