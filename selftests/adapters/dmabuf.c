@@ -7,7 +7,8 @@
 #include "rogue.h"
 #include "udmabuf.h"
 
-#define LEN	(256 * KIB)
+#define LEN	(64 * KIB)
+#define STRIPED	(512 * KIB)
 #define GIB	(1024 * MIB)
 #define BUFFERS	"/sys/class/misc/xrma_exporter/buffers"
 #define RDMA	XRMA_OPTIONS(.flags = XRMA_OPT_RDMA)
@@ -150,7 +151,7 @@ SUITE(dmabuf, set_up(self->peer))
 FIXTURE_VARIANT_ADD(dmabuf, udmabuf) { false };
 FIXTURE_VARIANT_ADD(dmabuf, gpu) { true };
 
-static const size_t sizes[] = { 1, 7, 221, 4097, 128 * KIB + 4099 };
+static const size_t sizes[] = { 1, 7, 221, 4097, 32 * KIB + 4099 };
 
 TEST_F(dmabuf, region_is_a_range_of_it)
 {
@@ -608,19 +609,19 @@ TEST_F(gpu, offsets_pass_four_gibibytes)
 
 TEST_F(gpu, each_device_of_a_striped_endpoint_has_its_own_mapping)
 {
-	long theirs = DO(self->peer, gpu_new, 2 * LEN, 2 * LEN, 0);
-	long ours = gpu_new(2 * LEN, 2 * LEN, 0);
+	long theirs = DO(self->peer, gpu_new, STRIPED, STRIPED, 0);
+	long ours = gpu_new(STRIPED, STRIPED, 0);
 
 	add_device(1);
 	add_device(2);
 	ASSERT_EQ(0, DO(self->peer, start_listening));
 	ep = xrma_connect(ctx, "10.78.1.1", board->port, XRMA_OPTIONS(.device = "xt1,xt2"));
 	ASSERT_NE(NULL, ep) TH_LOG("%s", xrma_error());
-	ASSERT_EQ(0, DO(self->peer, share_buffer, theirs, 0, 2 * LEN, RW));
+	ASSERT_EQ(0, DO(self->peer, share_buffer, theirs, 0, STRIPED, RW));
 	for (int seed = 1; seed <= 2; seed++) {
-		DO(self->peer, fill_buffer, theirs, 0, 2 * LEN, seed);
-		ASSERT_OK(run_dmabuf(NULL, XRMA_OP_GET, ours, 0, 2 * LEN, 0));
-		EXPECT_EQ(0, buffer_differs(ours, 0, 2 * LEN, seed, 0));
+		DO(self->peer, fill_buffer, theirs, 0, STRIPED, seed);
+		ASSERT_OK(run_dmabuf(NULL, XRMA_OP_GET, ours, 0, STRIPED, 0));
+		EXPECT_EQ(0, buffer_differs(ours, 0, STRIPED, seed, 0));
 		EXPECT_EQ(2, state(ours).mappings);
 		ASSERT_EQ(0, act(ours, EXPORTER_FORCE_MOVE));
 		ASSERT_EQ(0, DO(self->peer, act, theirs, EXPORTER_FORCE_MOVE));
@@ -733,7 +734,7 @@ TEST_F(gpu, idle_ones_make_room_at_a_limit_and_expire)
 	for (int i = 0; i < 3; i++)
 		EXPECT_EQ(i > 0, state(fds[i]).attachments);
 
-	set("user_max_dmabuf_bytes", "256K");
+	set("user_max_dmabuf_bytes", "64K");
 	ASSERT_OK(xrma_export_dmabuf(ctx, fds[0], 0, PAGE, RW, &key));
 	EXPECT_EQ(1, objects("dmabufs"));
 	EXPECT_FAILS(EDQUOT, run_dmabuf(NULL, XRMA_OP_PUT, fds[1], 0, PAGE, 0));

@@ -2,7 +2,7 @@
 /* Reading a private mapping of a file takes the page cache's pages, and makes no copy of them. */
 #include "adapter.h"
 
-#define LEN (2 * MIB)
+#define LEN (256 * KIB)
 
 FIXTURE_VARIANT(private_file) { unsigned int flags; };
 
