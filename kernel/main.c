@@ -7,6 +7,7 @@
 #include "core/endpoint.h"
 #include "local/local.h"
 #include "mm/cache.h"
+#include "mm/dmabuf.h"
 #include "mm/window.h"
 #include "rdma/rdma.h"
 
@@ -32,9 +33,12 @@ static int __init xrma_init(void)
 	err = xrma_ep_init();
 	if (err)
 		goto exit_window;
-	err = xrma_user_init();
+	err = xrma_dmabuf_init();
 	if (err)
 		goto exit_ep;
+	err = xrma_user_init();
+	if (err)
+		goto exit_dmabuf;
 	xrma_local_init();
 	err = xrma_rdma_init();
 	if (err)
@@ -59,6 +63,8 @@ exit_rdma:
 	xrma_rdma_exit();
 exit_user:
 	xrma_user_exit();
+exit_dmabuf:
+	xrma_dmabuf_exit();
 exit_ep:
 	xrma_ep_exit();
 exit_window:
@@ -77,6 +83,7 @@ static void __exit xrma_exit(void)
 	xrma_netlink_exit();
 	xrma_rdma_exit();
 	xrma_user_exit();
+	xrma_dmabuf_exit();
 	mmu_notifier_synchronize();
 	xrma_ep_exit();
 	xrma_window_exit();

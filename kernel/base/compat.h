@@ -359,7 +359,7 @@ static inline int xrma_resv_get_exclusive(struct dma_resv *resv, struct dma_fenc
 #define dma_buf_unmap_attachment(attach, table, dir)	((void)(table))
 #define dma_resv_get_singleton(resv, usage, fence)	(*(fence) = NULL, -EOPNOTSUPP)
 #define dma_fence_is_signaled(fence)			true
-#define dma_fence_wait_timeout(fence, intr, timeout)	((void)(fence))
+#define dma_fence_wait_timeout(fence, intr, timeout)	((void)(fence), 0)
 #define dma_fence_put(fence)				((void)(fence))
 #endif
 

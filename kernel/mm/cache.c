@@ -580,6 +580,17 @@ static int xrma_cache_insert(struct xrma_space *space, struct xrma_reg *reg,
 	return err;
 }
 
+/* Sets the @cow of @reg, and unpins those of its @nr pages that differ. Returns how many stay. */
+static long xrma_reg_note_cow(struct xrma_reg *reg, struct mm_struct *mm, unsigned long start,
+			      long nr)
+{
+	long kept = nr;
+
+	reg->cow = xrma_pages_cow(mm, start, &kept, reg->pages);
+	unpin_user_pages(reg->pages + kept, nr - kept);
+	return kept;
+}
+
 /*
  * Pins from @start on, as far towards @end as it can, which must be past @need.
  * Returns -EAGAIN if something changed meanwhile.
@@ -613,6 +624,8 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 		got = xrma_pages_pin_present(space->mm, start, nr, use, reg->pages);
 	else
 		got = xrma_pages_pin(space->mm, start, nr, use, reg->pages);
+	if (got > 0 && !write)
+		got = xrma_reg_note_cow(reg, space->mm, start, got);
 	if (got < 0) {
 		err = got;
 		/* The error may be a merged neighbour's, or that of a passing migration. */
@@ -626,7 +639,6 @@ static struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long s
 		reg->span.end = start + (got << PAGE_SHIFT);
 		reg->writable = write;
 		reg->page_size = xrma_pages_size(reg->pages, got);
-		reg->cow = !write && xrma_pages_may_cow(space->mm, start, got, reg->pages);
 		reg->wanted = need & PAGE_MASK;
 		err = xrma_cache_insert(space, reg, &snapshot);
 	}

@@ -43,7 +43,7 @@ struct xrma_reg_map {
  * @span: its addresses, which are constant; in the cache's index while it is live
  * @refs: the reference count; the pages stay pinned until it is zero
  * @writable: the pages are pinned for writing; constant
- * @cow: a store by the owner could replace one of the pages; constant
+ * @cow: whether a store by the owner could replace a page, as an &enum xrma_cow; constant
  * @live: the pages are still those that are mapped at @span; cleared under the space's lock
  * @used: it has been hit since the eviction clock last passed it; written without a lock
  * @comebacks: how often in a row it has been wanted again soon after its eviction; constant
@@ -68,7 +68,7 @@ struct xrma_reg {
 	struct xrma_span span;
 	refcount_t refs;
 	bool writable;
-	bool cow;
+	u8 cow;
 	bool live;
 	bool used;
 	u8 comebacks;

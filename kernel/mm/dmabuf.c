@@ -23,6 +23,9 @@
 /* MODULE_IMPORT_NS() wants a name in some kernels, and a string in others. */
 MODULE_INFO(import_ns, "DMA_BUF");
 
+/* An expiry waits for the exporter's lock, whose holder may wait for work on other queues. */
+static struct workqueue_struct *xrma_dmabuf_wq;
+
 static struct xrma_dmabufs *xrma_dmabufs_of(const struct xrma_dmabuf *dmabuf)
 {
 	return &dmabuf->space->dmabufs;
@@ -78,7 +81,7 @@ static void xrma_dmabuf_expire(struct work_struct *work)
 	if (!list_empty(&dmabuf->idle)) {
 		left = xrma_dmabuf_time_left(dmabuf);
 		if (left)
-			queue_delayed_work(xrma_wq, &dmabuf->expiry, left);
+			queue_delayed_work(xrma_dmabuf_wq, &dmabuf->expiry, left);
 		else
 			xrma_dmabuf_unlist(dmabuf);
 		expired = !left;
@@ -216,6 +219,7 @@ int xrma_dmabuf_import(struct xrma_space *space, struct xrma_user *user, u64 *ad
 		       bool write)
 {
 	u64 fd = *addr >> XRMA_DMABUF_OFFSET_BITS, offset = xrma_dmabuf_offset(*addr);
+	fmode_t mode = write ? FMODE_READ | FMODE_WRITE : FMODE_READ;
 	struct xrma_dmabuf *dmabuf;
 	struct dma_buf *buf;
 
@@ -231,7 +235,7 @@ int xrma_dmabuf_import(struct xrma_space *space, struct xrma_user *user, u64 *ad
 		dmabuf = ERR_PTR(-EFBIG);
 	else if (offset > buf->size || length > buf->size - offset)
 		dmabuf = ERR_PTR(-EFAULT);
-	else if (write && !(buf->file->f_mode & FMODE_WRITE))
+	else if ((buf->file->f_mode & mode) != mode)
 		dmabuf = ERR_PTR(-EFAULT);
 	else
 		dmabuf = xrma_dmabuf_find_or_create(space, user, buf);
@@ -271,9 +275,9 @@ void xrma_dmabuf_put(struct xrma_dmabuf *dmabuf)
 		dmabuf->idle_since = jiffies;
 		left = xrma_dmabuf_time_left(dmabuf);
 		if (left)
-			queue_delayed_work(xrma_wq, &dmabuf->expiry, left);
+			queue_delayed_work(xrma_dmabuf_wq, &dmabuf->expiry, left);
 		else
-			mod_delayed_work(xrma_wq, &dmabuf->expiry, 0);
+			mod_delayed_work(xrma_dmabuf_wq, &dmabuf->expiry, 0);
 	}
 	spin_unlock(&dmabufs->lock);
 }
@@ -287,7 +291,7 @@ void xrma_dmabufs_close(struct xrma_space *space)
 		return;
 	spin_lock(&space->dmabufs.lock);
 	list_for_each_entry(dmabuf, &space->dmabufs.idle, idle)
-		mod_delayed_work(xrma_wq, &dmabuf->expiry, 0);
+		mod_delayed_work(xrma_dmabuf_wq, &dmabuf->expiry, 0);
 	spin_unlock(&space->dmabufs.lock);
 }
 
@@ -296,4 +300,15 @@ void xrma_dmabufs_init(struct xrma_dmabufs *dmabufs)
 	xa_init_flags(&dmabufs->by_id, XA_FLAGS_ALLOC);
 	spin_lock_init(&dmabufs->lock);
 	INIT_LIST_HEAD(&dmabufs->idle);
+}
+
+int __init xrma_dmabuf_init(void)
+{
+	xrma_dmabuf_wq = alloc_workqueue("xrma_dmabuf", WQ_UNBOUND, 0);
+	return xrma_dmabuf_wq ? 0 : -ENOMEM;
+}
+
+void xrma_dmabuf_exit(void)
+{
+	destroy_workqueue(xrma_dmabuf_wq);
 }

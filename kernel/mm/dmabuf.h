@@ -63,6 +63,8 @@ struct xrma_dmabuf {
 	struct delayed_work expiry;
 };
 
+int xrma_dmabuf_init(void);
+void xrma_dmabuf_exit(void);
 void xrma_dmabufs_init(struct xrma_dmabufs *dmabufs);
 void xrma_dmabufs_close(struct xrma_space *space);
 int xrma_dmabuf_import(struct xrma_space *space, struct xrma_user *user, u64 *addr, u64 length,

@@ -13,11 +13,29 @@
 #include "mm/fate.h"
 #include "mm/pagetable.h"
 
+/* Returns whether the event's range has a page that was pinned while no store could replace it. */
+static bool xrma_pins_expect_no_store(struct xrma_space *space,
+				      const struct mmu_notifier_range *event)
+{
+	struct xrma_range *range = NULL;
+
+	while ((range = xrma_range_next(space, range, event->start, event->end))) {
+		const struct xrma_reg *reg = xrma_range_reg(range);
+
+		if (reg && reg->cow == XRMA_COW_ANNOUNCED) {
+			xrma_range_put(space, range);
+			return true;
+		}
+	}
+	return false;
+}
+
 /*
  * mprotect, NUMA hinting and userfaultfd's write protection share this event. Each holds the
  * mmap lock, and mprotect has already given the VMA its new rights.
  */
-static enum xrma_pins_fate xrma_pins_predict_protection(const struct mmu_notifier_range *event)
+static enum xrma_pins_fate xrma_pins_predict_protection(struct xrma_space *space,
+							const struct mmu_notifier_range *event)
 {
 	struct vm_area_struct *vma = vma_lookup(event->mm, event->start);
 
@@ -28,6 +46,9 @@ static enum xrma_pins_fate xrma_pins_predict_protection(const struct mmu_notifie
 		return XRMA_PINS_LOST;
 	/* A PMD table that is shared with other processes is unmapped instead of being changed. */
 	if (is_vm_hugetlb_page(vma) && vma->vm_flags & VM_MAYSHARE)
+		return XRMA_PINS_LOST;
+	if (vma->vm_flags & VM_WRITE && xrma_vma_is_private_file(vma) &&
+	    xrma_pins_expect_no_store(space, event))
 		return XRMA_PINS_LOST;
 	if (!(vma->vm_flags & VM_WRITE) || vma->vm_flags & VM_UFFD_WP)
 		return XRMA_PINS_READ_ONLY;
@@ -106,7 +127,7 @@ enum xrma_pins_fate xrma_pins_predict(struct xrma_space *space,
 	case MMU_NOTIFY_SOFT_DIRTY:
 		return XRMA_PINS_READ_ONLY;
 	case MMU_NOTIFY_PROTECTION_VMA:
-		return xrma_pins_predict_protection(event);
+		return xrma_pins_predict_protection(space, event);
 	case MMU_NOTIFY_CLEAR:
 		return xrma_pins_predict_clear(space, event);
 	default:

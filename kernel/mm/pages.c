@@ -196,7 +196,7 @@ static long xrma_pages_pin_private(struct mm_struct *mm, unsigned long addr, uns
 	return good;
 }
 
-static bool xrma_vma_is_private_file(struct vm_area_struct *vma)
+bool xrma_vma_is_private_file(struct vm_area_struct *vma)
 {
 	return !vma_is_anonymous(vma) && vma_is_cow_mapping(vma);
 }
@@ -326,25 +326,34 @@ bool xrma_pages_clip_to_vma(struct mm_struct *mm, unsigned long addr, unsigned l
 	return suitable;
 }
 
-/*
- * Returns whether a store could replace one of @pages, although they are pinned for reading.
- * A pinned anonymous page is exclusive, but such a pin can also get a file's page in a private
- * mapping, and until Linux 6.2 the zero page.
- */
-bool xrma_pages_may_cow(struct mm_struct *mm, unsigned long addr, unsigned long nr,
-			struct page **pages)
+/* Returns what xrma_pages_cow() would say of a page in @vma that is not anonymous. */
+static enum xrma_cow xrma_vma_cow(struct vm_area_struct *vma)
 {
+	if (xrma_vma_is_private_file(vma) && vma->vm_flags & VM_WRITE)
+		return XRMA_COW_SILENT;
+	return vma_is_cow_mapping(vma) ? XRMA_COW_ANNOUNCED : XRMA_COW_NONE;
+}
+
+/*
+ * Returns whether a store could replace one of *@nr @pages, although they are pinned for reading.
+ * A pinned anonymous page is exclusive, but such a pin can also get a file's page in a private
+ * mapping, and until Linux 6.2 the zero page. The answer may be for fewer pages, which sets *@nr.
+ */
+enum xrma_cow xrma_pages_cow(struct mm_struct *mm, unsigned long addr, long *nr,
+			     struct page **pages)
+{
+	enum xrma_cow cow = XRMA_COW_SILENT;
 	struct vm_area_struct *vma;
-	bool cow = false;
 
-	VMA_ITERATOR(vmi, mm, addr);
-
-	if (xrma_pages_count_anon(pages, nr) == nr)
-		return false;
+	if (xrma_pages_count_anon(pages, *nr) == *nr)
+		return XRMA_COW_NONE;
 	if (mmap_read_lock_killable(mm))
-		return true;
-	for_each_vma_range(vmi, vma, addr + (nr << PAGE_SHIFT))
-		cow |= vma_is_cow_mapping(vma);
+		return cow;
+	vma = vma_lookup(mm, addr);
+	if (vma) {
+		*nr = xrma_pages_askable(vma, addr, *nr, 0);
+		cow = xrma_vma_cow(vma);
+	}
 	mmap_read_unlock(mm);
 	return cow;
 }

@@ -14,6 +14,13 @@
 #define XRMA_EUNPINNABLE	EMEDIUMTYPE
 #define XRMA_EMEMLOCK		EDQUOT
 
+/* Whether a store by the owner could replace a page that is pinned for reading */
+enum xrma_cow {
+	XRMA_COW_NONE,
+	XRMA_COW_ANNOUNCED,	/* yes, but only after an event that waits for the page's users */
+	XRMA_COW_SILENT,	/* yes; if reclaim has unmapped the page, with no event at all */
+};
+
 /* What pages are pinned for */
 enum xrma_pin_use {
 	XRMA_PIN_READ,		/* reading, until the notifier reports a change */
@@ -34,8 +41,9 @@ long xrma_pages_pin(struct mm_struct *mm, unsigned long addr, unsigned long nr,
 int xrma_pages_check(struct mm_struct *mm, unsigned long addr, unsigned long len, bool write);
 bool xrma_pages_clip_to_vma(struct mm_struct *mm, unsigned long addr, unsigned long *start,
 			    unsigned long *end, bool write);
-bool xrma_pages_may_cow(struct mm_struct *mm, unsigned long addr, unsigned long nr,
-			struct page **pages);
+enum xrma_cow xrma_pages_cow(struct mm_struct *mm, unsigned long addr, long *nr,
+			     struct page **pages);
+bool xrma_vma_is_private_file(struct vm_area_struct *vma);
 bool xrma_pages_ordinary(unsigned long addr, unsigned long len);
 bool xrma_pages_huge(struct mm_struct *mm, unsigned long addr, bool write);
 unsigned long xrma_pages_size(struct page **pages, unsigned long nr);

@@ -593,6 +593,22 @@ TEST_F(gpu, fence_holds_up_no_cancel_or_revoke_or_exit)
 	EXPECT_TRUE(nothing_is_left());
 }
 
+TEST_F(gpu, fence_holds_up_no_failure_of_the_endpoint)
+{
+	struct xrma_queue *queue = xrma_queue_create(ctx, 4);
+	long ours = buffer_new(true, 2);
+	struct xrma_cqe cqe;
+
+	DO(self->peer, share_new, LEN, 1, RW);
+	ASSERT_EQ(0, act(ours, EXPORTER_ADD_FENCE));
+	queue_get(queue, ours);
+	ASSERT_EQ(1, xrma_submit(queue));
+	await_mapping(ours);
+	actor_kill(self->peer);
+	ASSERT_EQ(1, xrma_wait(queue, &cqe, 1, 1, -1, 0));
+	EXPECT_EQ(-ECONNRESET, cqe.status);
+}
+
 TEST_F(gpu, offsets_pass_four_gibibytes)
 {
 	const size_t size = 6 * GIB, memory = 6 * MIB, far = 5 * GIB - 1000, near = far % memory;
@@ -691,7 +707,8 @@ TEST_F(gpu, bad_input_has_its_own_errno)
 	EXPECT_EQ(-EINVAL, share_buffer(fd, 0, 0, RW));
 	EXPECT_EQ(-EFAULT, share_buffer(fd, 8, SIZE_MAX, RW));
 	EXPECT_EQ(-EFAULT, share_buffer(read_only, 0, LEN, RW));
-	EXPECT_TRUE(error_says("not open for writing"));
+	EXPECT_TRUE(error_says("not open for the access"));
+	EXPECT_EQ(-EFAULT, share_buffer(gpu_new(LEN, LEN, EXPORTER_WRITE_ONLY), 0, LEN, XRMA_READ));
 	EXPECT_EQ(0, share_buffer(read_only, 0, LEN, XRMA_READ | XRMA_EXPORT_FOR_PEERS));
 	EXPECT_EQ(-EFBIG, share_buffer(gpu_new(1024 * GIB, 2 * MIB, EXPORTER_HUGE), 0, LEN, RW));
 

@@ -117,6 +117,21 @@ void *map_file(size_t len, int flags)
 	return addr;
 }
 
+void *map_privately(size_t len, long prot)
+{
+	char *shared = map_file(len, MAP_SHARED), *addr, path[256];
+	int fd;
+
+	fill(shared, len, 1);
+	must(!munmap(shared, len));
+	snprintf(path, sizeof(path), "%s/file", getenv("XRMA_TEST_DISK"));
+	fd = open(path, O_RDONLY);
+	addr = mmap(NULL, len, prot, MAP_PRIVATE, fd, 0);
+	must(addr != MAP_FAILED);
+	close(fd);
+	return addr;
+}
+
 /* By direct system calls, which no library can see */
 long remap(void *addr, size_t len, long seed)
 {

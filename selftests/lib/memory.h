@@ -20,6 +20,8 @@ size_t huge_bytes(pid_t pid, const void *addr);
 void *map_huge(size_t len);
 void *map_hugetlb(size_t len);
 void *map_file(size_t len, int flags);
+/* Maps a file that has been filled with the seed 1, and touches none of it. */
+void *map_privately(size_t len, long prot);
 long remap(void *addr, size_t len, long seed);
 long sys(long nr, long a, long b, long c, long d, long e);
 /* Faults there wait, on userfaultfd, until unstick(). */

@@ -17,6 +17,42 @@ TEST_F(lease, munmap_waits_for_the_holder)
 	EXPECT_EQ(XRMA_WIRE_UNMAPPED, DO(self->peer, rogue_resolve, 0, PAGE, XRMA_WIRE_MAY_READ));
 }
 
+static char *share_private_page(int prot)
+{
+	char *buf = map_privately(PAGE, prot);
+
+	must(*buf != ROGUE_BYTE && !share(buf, PAGE, XRMA_READ));
+	return buf;
+}
+
+static long rogue_first_byte(void)
+{
+	must(rogue_read(1));
+	return rogue->tx[0];
+}
+
+/* Reclaim waits for no holder, and a store to a page that it has unmapped sends no event. */
+TEST_F(lease, holder_sees_a_store_to_a_private_file_after_reclaim)
+{
+	char *buf = share_private_page(PROT_RW);
+
+	enlist(self->peer, PAGE, XRMA_WIRE_MAY_READ);
+	ASSERT_EQ(0, madvise(buf, PAGE, MADV_PAGEOUT));
+	poke(buf, ROGUE_BYTE);
+	EXPECT_EQ(ROGUE_BYTE, DO(self->peer, rogue_first_byte));
+}
+
+TEST_F(lease, making_a_private_file_writable_waits_for_the_holder)
+{
+	char *buf = share_private_page(PROT_READ);
+
+	enlist(self->peer, PAGE, XRMA_WIRE_MAY_READ);
+	BEGIN(self->peer, rogue_return_after, 300);
+	ASSERT_EQ(0, mprotect(buf, PAGE, PROT_RW));
+	ASSERT_EQ(1, board->words[0]);
+	EXPECT_EQ(1, actor_result(self->peer));
+}
+
 /* This holder never answers, so anything that waited for it would cost it its link. */
 TEST_F(lease, silent_holder_delays_nothing_that_keeps_the_pages)
 {

@@ -11,22 +11,6 @@ SUITE(private_file, pair_with(self->peer, XRMA_OPTIONS(.flags = variant->flags))
 FIXTURE_VARIANT_ADD(private_file, local) { 0 };
 FIXTURE_VARIANT_ADD(private_file, rdma) { XRMA_OPT_RDMA };
 
-/* Maps a file that has been filled with the seed 1, and touches none of it. */
-static void *map_privately(long prot)
-{
-	char *shared = map_file(LEN, MAP_SHARED), *addr, path[256];
-	int fd;
-
-	fill(shared, LEN, 1);
-	must(!munmap(shared, LEN));
-	snprintf(path, sizeof(path), "%s/file", getenv("XRMA_TEST_DISK"));
-	fd = open(path, O_RDONLY);
-	addr = mmap(NULL, LEN, prot, MAP_PRIVATE, fd, 0);
-	must(addr != MAP_FAILED);
-	close(fd);
-	return addr;
-}
-
 /* Returns how many bytes of the mapping that begins at @addr are copies of the file's. */
 static long copied_bytes(const void *addr)
 {
@@ -61,7 +45,7 @@ static int path_of(unsigned int flags)
 
 TEST_F(private_file, region_is_served_without_a_copy)
 {
-	char *theirs = (char *)DO(self->peer, map_privately, PROT_READ), *ours = map_small(LEN);
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ), *ours = map_small(LEN);
 	long emulated = counter("emulated_bytes");
 	struct xrma_cqe cqe;
 
@@ -75,7 +59,7 @@ TEST_F(private_file, region_is_served_without_a_copy)
 
 TEST_F(private_file, strict_zero_copy_serves_it_or_names_the_remedy)
 {
-	char *theirs = (char *)DO(self->peer, map_privately, PROT_READ), *ours = map_small(PAGE);
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ), *ours = map_small(PAGE);
 
 	ASSERT_EQ(0, DO(self->peer, share, theirs, LEN, XRMA_READ));
 	EXPECT_FAILS(is_emulated(variant->flags) ? EMEDIUMTYPE : 0,
@@ -88,7 +72,7 @@ TEST_F(private_file, strict_zero_copy_serves_it_or_names_the_remedy)
 TEST_F(private_file, source_of_a_put_is_not_copied)
 {
 	char *theirs = (char *)DO(self->peer, share_new, LEN, 2, RW);
-	char *ours = map_privately(PROT_READ);
+	char *ours = map_privately(LEN, PROT_READ);
 	struct xrma_cqe cqe;
 
 	ASSERT_OK(run(&cqe, XRMA_OP_PUT, ours, LEN, 0, 0));
@@ -97,20 +81,35 @@ TEST_F(private_file, source_of_a_put_is_not_copied)
 	EXPECT_EQ(path_of(variant->flags), cqe.paths);
 }
 
-TEST_F(private_file, owner_s_store_copies_one_page_and_reaches_the_peer)
+TEST_F(private_file, writable_mapping_is_copied_only_for_a_lease)
 {
-	char *theirs = (char *)DO(self->peer, map_privately, PROT_RW), *ours = map_small(3 * PAGE);
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ), *ours = map_small(LEN);
+	bool leased = variant->flags && !is_emulated(variant->flags);
+
+	ASSERT_EQ(0, DO(self->peer, sys, SYS_mprotect, theirs + LEN / 2, LEN / 2, PROT_RW));
+	ASSERT_EQ(0, DO(self->peer, share, theirs, LEN, XRMA_READ));
+	ASSERT_OK(xrma_get(ep, ours, LEN, &board->key, 0, 0));
+	EXPECT_EQ(0, differs(ours, LEN, 1));
+	EXPECT_EQ(0, DO(self->peer, copied_bytes, theirs));
+	EXPECT_EQ(leased ? LEN / 2 : 0, DO(self->peer, copied_bytes, theirs + LEN / 2));
+}
+
+TEST_F(private_file, owner_s_store_reaches_the_peer)
+{
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ);
+	char *ours = map_small(3 * PAGE);
 
 	ASSERT_EQ(0, DO(self->peer, share, theirs, LEN, XRMA_READ));
 	ASSERT_OK(xrma_get(ep, ours, 3 * PAGE, &board->key, 0, 0));
 	ASSERT_EQ(0, differs(ours, 3 * PAGE, 1));
 
+	ASSERT_EQ(0, DO(self->peer, sys, SYS_mprotect, theirs, LEN, PROT_RW));
 	DO(self->peer, fill, theirs + PAGE, PAGE, 2);
+	EXPECT_EQ(PAGE, DO(self->peer, copied_bytes, theirs));
 	ASSERT_OK(xrma_get(ep, ours, 3 * PAGE, &board->key, 0, 0));
 	EXPECT_EQ(0, differs(ours, PAGE, 1));
 	EXPECT_EQ(0, differs(ours + PAGE, PAGE, 2));
 	EXPECT_EQ(0, differs_at(ours + 2 * PAGE, PAGE, 1, 2 * PAGE));
-	EXPECT_EQ(PAGE, DO(self->peer, copied_bytes, theirs));
 	/* The copy is ordinary memory, wherever the file's pages are. */
 	if (!bounced())
 		ASSERT_OK(xrma_get(ep, ours, PAGE, &board->key, PAGE, XRMA_F_ZCOPY));
@@ -118,7 +117,7 @@ TEST_F(private_file, owner_s_store_copies_one_page_and_reaches_the_peer)
 
 TEST_F(private_file, truncation_ends_the_access)
 {
-	char *theirs = (char *)DO(self->peer, map_privately, PROT_READ), *ours = map_small(PAGE);
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ), *ours = map_small(PAGE);
 
 	ASSERT_EQ(0, DO(self->peer, share, theirs, LEN, XRMA_READ));
 	ASSERT_OK(xrma_get(ep, ours, PAGE, &board->key, 0, 0));

@@ -14,18 +14,18 @@
 #include "rdma/control/attachment.h"
 #include "rdma/control/link.h"
 
-/* A wait for a fence looks this often at whether it is still wanted. */
+/* No wait for a fence is longer than this. */
 #define XRMA_FENCE_POLL_MS 100
 
 /**
  * struct xrma_attachment - a dma-buf's attachment to a device, and its mapping
  * @map: links it into the dma-buf's attachments
  * @refs: one for that list, and one for a removal of the device that is at work on it
- * @dmabuf: the dma-buf, which lives at least until @detached is set; constant
+ * @dmabuf: the dma-buf, which lives at least until it has left @list; constant
  * @device: the device, with a reference; constant
  * @list: links it into the device's attachments, under that lock, until it has been detached
- * @lock: guards @detached and @attach; it is taken before the dma-buf's reservation lock
- * @detached: the device or the dma-buf is going, and it is never attached again
+ * @lock: guards @error and @attach; it is taken before the dma-buf's reservation lock
+ * @error: why it is never attached again, or 0
  * @attach: the exporter's attachment, or NULL
  * @table: the exporter's mapping, or NULL
  * @reg: the registration that describes @table, with a reference
@@ -43,7 +43,7 @@ struct xrma_attachment {
 	struct list_head list;
 
 	struct mutex lock;
-	bool detached;
+	int error;
 	struct dma_buf_attachment *attach;
 
 	struct sg_table *table;
@@ -107,7 +107,7 @@ static void xrma_attachment_detach(struct xrma_attachment *attachment)
 		dma_buf_detach(buf, attachment->attach);
 		attachment->attach = NULL;
 	}
-	attachment->detached = true;
+	attachment->error = -ENODEV;
 	mutex_unlock(&attachment->lock);
 
 	mutex_lock(&attachment->device->lock);
@@ -216,8 +216,8 @@ static int xrma_attachment_attach(struct xrma_attachment *attachment)
 	struct dma_buf_attachment *attach;
 
 	lockdep_assert_held(&attachment->lock);
-	if (attachment->detached)
-		return -ENODEV;
+	if (attachment->error)
+		return attachment->error;
 	if (attachment->attach)
 		return 0;
 	attach = dma_buf_dynamic_attach(attachment->dmabuf->buf, attachment->device->ib->dma_device,
@@ -313,7 +313,20 @@ static struct xrma_reg *xrma_attachment_take_reg(struct xrma_attachment *attachm
 	return attachment->reg;
 }
 
-/* This does the same, and takes the locks. */
+/*
+ * The dma-buf core may keep a refused mapping until the detach. If that mapping is bounced, undoing
+ * it copies its old bytes over the buffer's. So it is undone now, and is not made again.
+ */
+static void xrma_attachment_give_up(struct xrma_attachment *attachment, int err)
+{
+	lockdep_assert_held(&attachment->lock);
+	dma_buf_detach(attachment->dmabuf->buf, attachment->attach);
+	attachment->attach = NULL;
+	if (err == -XRMA_EBOUNCED)
+		attachment->error = err;
+}
+
+/* Like xrma_attachment_take_reg(), but this attaches first, and takes the locks. */
 static struct xrma_reg *xrma_attachment_try(struct xrma_attachment *attachment,
 					    struct dma_fence **fence)
 {
@@ -326,6 +339,8 @@ static struct xrma_reg *xrma_attachment_try(struct xrma_attachment *attachment,
 		dma_resv_lock(resv, NULL);
 		reg = xrma_attachment_take_reg(attachment, fence);
 		dma_resv_unlock(resv);
+		if (IS_ERR(reg))
+			xrma_attachment_give_up(attachment, PTR_ERR(reg));
 	}
 	mutex_unlock(&attachment->lock);
 	return reg;
@@ -352,19 +367,19 @@ struct xrma_reg *xrma_attachment_find_reg(const struct xrma_dmabuf *dmabuf,
  * xrma_attachment_get_reg() - find or make the registration of a dma-buf for a device
  * @dmabuf: the dma-buf, of which the caller is a user
  * @device: the device
- * @stop: points to 0, or to the error with which to give up waiting for a fence
  *
  * The caller is a worker, since an exporter may give up at any signal. It holds no lease and no
  * registration, and must not fault or enter file-system reclaim while it holds the result.
  *
- * Return: the registration with a reference, or an error; see xrma_attachment_cause()
+ * Return: the registration with a reference; -EAGAIN after a short wait for a fence, so that the
+ * caller can see whether it should give up; or another error, as xrma_attachment_cause() explains
  */
-struct xrma_reg *xrma_attachment_get_reg(struct xrma_dmabuf *dmabuf, struct xrma_device *device,
-					 const int *stop)
+struct xrma_reg *xrma_attachment_get_reg(struct xrma_dmabuf *dmabuf, struct xrma_device *device)
 {
 	struct xrma_reg *reg = xrma_attachment_find_reg(dmabuf, device);
 	struct xrma_attachment *attachment;
 	struct dma_fence *fence;
+	int err;
 
 	if (reg)
 		return reg;
@@ -373,18 +388,21 @@ struct xrma_reg *xrma_attachment_get_reg(struct xrma_dmabuf *dmabuf, struct xrma
 		return ERR_PTR(-EUNATCH);
 	if (!device->zero_copy)
 		return ERR_PTR(-XRMA_EBOUNCED);
+	/* The owner's exit recalls the leases, which takes the notifier. */
+	err = xrma_space_arm(dmabuf->space);
+	if (err)
+		return ERR_PTR(err);
 	attachment = xrma_attachment_find_or_create(dmabuf, device);
 	if (IS_ERR(attachment))
 		return ERR_CAST(attachment);
 
 	while (!(reg = xrma_attachment_try(attachment, &fence))) {
-		int err;
+		long left;
 
-		dma_fence_wait_timeout(fence, false, msecs_to_jiffies(XRMA_FENCE_POLL_MS));
+		left = dma_fence_wait_timeout(fence, false, msecs_to_jiffies(XRMA_FENCE_POLL_MS));
 		dma_fence_put(fence);
-		err = READ_ONCE(*stop);
-		if (err)
-			return ERR_PTR(err);
+		if (left <= 0)
+			return ERR_PTR(-EAGAIN);
 	}
 	return reg;
 }

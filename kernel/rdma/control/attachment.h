@@ -7,8 +7,7 @@
 
 struct xrma_reg *xrma_attachment_find_reg(const struct xrma_dmabuf *dmabuf,
 					  const struct xrma_device *device);
-struct xrma_reg *xrma_attachment_get_reg(struct xrma_dmabuf *dmabuf, struct xrma_device *device,
-					 const int *stop);
+struct xrma_reg *xrma_attachment_get_reg(struct xrma_dmabuf *dmabuf, struct xrma_device *device);
 void xrma_attachments_detach_all(struct xrma_device *device);
 
 /* Returns why the device cannot have a dma-buf, if that is what @err says; else XRMA_CAUSE_NONE. */

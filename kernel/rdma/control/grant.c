@@ -237,8 +237,9 @@ static enum xrma_grant_result xrma_grant_try_dmabuf(struct xrma_grant *grant)
 	enum xrma_cause cause;
 	struct xrma_reg *reg;
 
-	reg = xrma_attachment_get_reg(grant->region->dmabuf, grant->link->qp.device,
-				      &grant->request->stop);
+	reg = xrma_attachment_get_reg(grant->region->dmabuf, grant->link->qp.device);
+	if (reg == ERR_PTR(-EAGAIN))
+		return XRMA_GRANT_STALE;
 	if (IS_ERR(reg)) {
 		cause = xrma_attachment_cause(PTR_ERR(reg));
 		if (cause)
@@ -249,6 +250,21 @@ static enum xrma_grant_result xrma_grant_try_dmabuf(struct xrma_grant *grant)
 	xrma_reg_put(reg);
 	cond_resched();
 	return result;
+}
+
+/*
+ * Reclaim waits for no recall, so a lease must not be on a page that the owner's store could then
+ * replace unannounced. A pin for writing makes the owner's copy of that page first.
+ */
+static struct xrma_reg *xrma_grant_pin(struct xrma_space *space, struct xrma_want *want)
+{
+	struct xrma_reg *reg = xrma_cache_get(space, want);
+
+	if (IS_ERR(reg) || reg->cow != XRMA_COW_SILENT)
+		return reg;
+	xrma_reg_put(reg);
+	want->flags |= XRMA_CACHE_WRITE;
+	return xrma_cache_get(space, want);
 }
 
 /* Pins the grant's next address and leases it. Only the first lease is worth waiting for. */
@@ -273,7 +289,7 @@ static enum xrma_grant_result xrma_grant_try(struct xrma_grant *grant)
 		want.flags |= XRMA_CACHE_WRITE;
 	if (grant->nr)
 		want.flags |= XRMA_CACHE_NOWAIT;
-	reg = xrma_cache_get(region->space, &want);
+	reg = xrma_grant_pin(region->space, &want);
 	if (reg == ERR_PTR(-XRMA_EUNPINNABLE))
 		return xrma_grant_refuse(grant, XRMA_CAUSE_UNPINNABLE);
 	if (reg == ERR_PTR(-XRMA_EMEMLOCK))
@@ -409,8 +425,13 @@ static struct xrma_reg *xrma_grant_find_reg(const struct xrma_grant *grant)
 	if (region->dmabuf)
 		return xrma_attachment_find_reg(region->dmabuf, grant->link->qp.device);
 	reg = xrma_cache_find(region->space, grant->addr, false);
-	if (reg)
-		xrma_count(cache_hits);
+	if (!reg)
+		return NULL;
+	if (reg->cow == XRMA_COW_SILENT) {	/* See xrma_grant_pin(). */
+		xrma_reg_put(reg);
+		return NULL;
+	}
+	xrma_count(cache_hits);
 	return reg;
 }
 

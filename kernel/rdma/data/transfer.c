@@ -314,6 +314,7 @@ static int xrma_piece_fall_back(const struct xrma_piece *piece, int err)
 /* Makes the piece's dma-buf usable for the next pass. Only a worker maps one. */
 static enum xrma_step xrma_piece_map_dmabuf(struct xrma_piece *piece, struct xrma_batch *batch)
 {
+	struct xrma_dmabuf *dmabuf = xrma_piece_dmabuf(piece);
 	struct xrma_device *device = piece->link->qp.device;
 	struct xrma_op *op = piece->op;
 	enum xrma_cause cause;
@@ -325,7 +326,9 @@ static enum xrma_step xrma_piece_map_dmabuf(struct xrma_piece *piece, struct xrm
 			return XRMA_STEP_PARKED;
 		}
 		xrma_batch_flush(batch);
-		reg = xrma_attachment_get_reg(xrma_piece_dmabuf(piece), device, &op->error);
+		while ((reg = xrma_attachment_get_reg(dmabuf, device)) == ERR_PTR(-EAGAIN))
+			if (xrma_op_should_stop(op))
+				return XRMA_STEP_DONE;
 		cause = xrma_attachment_cause(PTR_ERR_OR_ZERO(reg));
 		if (cause)
 			return xrma_op_end_at_extent(op, xrma_op_allow_emulation(op, cause));

@@ -237,6 +237,8 @@ static int create(const struct exporter_create *args)
 	info.ops = &buffer_ops;
 	info.size = args->size;
 	info.flags = args->flags & EXPORTER_READ_ONLY ? O_RDONLY : O_RDWR;
+	if (args->flags & EXPORTER_WRITE_ONLY)
+		info.flags = O_WRONLY;
 	info.priv = buffer;
 	buf = dma_buf_export(&info);
 	ret = PTR_ERR_OR_ZERO(buf);

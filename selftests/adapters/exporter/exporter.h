@@ -9,6 +9,7 @@
 #define EXPORTER_READ_ONLY	(1U << 0)  /* its descriptor is not open for writing */
 #define EXPORTER_UNREACHABLE	(1U << 1)  /* no device can attach it */
 #define EXPORTER_HUGE		(1U << 2)  /* it is made of blocks of 2 MiB, and not of pages */
+#define EXPORTER_WRITE_ONLY	(1U << 3)  /* its descriptor is not open for reading */
 
 struct exporter_create {
 	__u64 size;
