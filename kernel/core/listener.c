@@ -493,6 +493,9 @@ void xrma_listener_forget(struct xrma_ep *ep)
 	if (ep->peer_identity && (idle || READ_ONCE(ep->closed)) && !xrma_identity_forget(ep))
 		idle = false;
 	spin_lock(&listener->lock);
+	/* An accept may have taken it meanwhile. */
+	if (READ_ONCE(ep->known_to_user))
+		idle = false;
 	listed = !list_empty(&ep->backlog) && (idle || READ_ONCE(ep->closed));
 	if (listed) {
 		list_del_init(&ep->backlog);

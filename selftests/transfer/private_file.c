@@ -94,6 +94,18 @@ TEST_F(private_file, writable_mapping_is_copied_only_for_a_lease)
 	EXPECT_EQ(leased ? LEN / 2 : 0, DO(self->peer, copied_bytes, theirs + LEN / 2));
 }
 
+TEST_F(private_file, mapping_that_becomes_read_only_is_served_without_a_copy)
+{
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_RW), *ours = map_small(LEN);
+	unsigned int pin = is_emulated(XRMA_OPT_RDMA) ? 0 : XRMA_EXPORT_PIN;
+
+	ASSERT_EQ(0, DO(self->peer, share, theirs, LEN, XRMA_READ | pin));
+	ASSERT_EQ(0, DO(self->peer, sys, SYS_mprotect, theirs, LEN, PROT_READ));
+	ASSERT_OK(xrma_get(ep, ours, LEN, &board->key, 0, 0));
+	EXPECT_EQ(0, differs(ours, LEN, 1));
+	EXPECT_EQ(0, DO(self->peer, copied_bytes, theirs));
+}
+
 TEST_F(private_file, owner_s_store_reaches_the_peer)
 {
 	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ);

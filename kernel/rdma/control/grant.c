@@ -264,7 +264,17 @@ static struct xrma_reg *xrma_grant_pin(struct xrma_space *space, struct xrma_wan
 		return reg;
 	xrma_reg_put(reg);
 	want->flags |= XRMA_CACHE_WRITE;
-	return xrma_cache_get(space, want);
+	reg = xrma_cache_get(space, want);
+	if (reg != ERR_PTR(-EFAULT))
+		return reg;
+
+	/* The mapping has been made read-only since the first pin, which that try has ended. */
+	want->flags &= ~XRMA_CACHE_WRITE;
+	reg = xrma_cache_get(space, want);
+	if (IS_ERR(reg) || reg->cow != XRMA_COW_SILENT)
+		return reg;
+	xrma_reg_put(reg);
+	return ERR_PTR(-XRMA_EUNPINNABLE);
 }
 
 /* Pins the grant's next address and leases it. Only the first lease is worth waiting for. */
