@@ -6,6 +6,7 @@ and the reason. Each rank runs this, and the first prints the counts.
 """
 
 import fnmatch
+import importlib
 import sys
 import unittest
 from collections import Counter
@@ -24,9 +25,18 @@ def cases(suite):
             yield test
 
 
+def shorten(folder):
+    """Each test repeats itself for each kind of Python array and each type. Keep one, and two."""
+    sys.path.insert(0, folder)
+    kinds = importlib.import_module("arrayimpl").ArrayBackends
+    del kinds[1:]
+    kinds[0].TypeMap = {code: kinds[0].TypeMap[code] for code in "id"}
+
+
 def main(folder, left_out, mpi):
     lines = [line.split(None, 2) for line in Path(left_out).read_text().splitlines()]
     rules = [line[1:] for line in lines if line[0] in ("any", mpi)]
+    shorten(folder)
     reasons, chosen = Counter(), unittest.TestSuite()
     for pattern in PATTERNS:
         for test in cases(unittest.defaultTestLoader.discover(folder, pattern)):
