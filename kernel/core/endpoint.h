@@ -92,7 +92,7 @@ struct xrma_ep {
 
 	struct list_head backlog;		/* is under the listener's lock */
 	struct rb_node identity_node;		/* is under the listener's identity_lock */
-	bool expected;				/* its peer has yet to arrive; under that lock too */
+	bool expected;				/* its peer has yet to come; under that lock */
 	struct xrma_failures failures;		/* counts its operations that have failed */
 	struct rcu_head rcu;
 

@@ -73,8 +73,8 @@ static void fresh(void)
 /* Many messages wait unexpected, and are received last first. */
 static void unexpected(void)
 {
-	static uint32_t out[1000][2], in[2];
 	static MPI_Request sends[1000];
+	static uint32_t out[1000][2], in[2];
 
 	for (int tag = 0; tag < 1000; tag++) {
 		fill(out[tag], 8, tag);

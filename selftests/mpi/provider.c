@@ -54,7 +54,8 @@ static void open_side(struct side *side)
 	struct fi_cntr_attr counter = { .wait_obj = FI_WAIT_UNSPEC };
 	size_t len = sizeof(side->name);
 
-	must(!fi_endpoint(domain, info, &side->ep, NULL) && !fi_cq_open(domain, &cq, &side->cq, NULL));
+	must(!fi_endpoint(domain, info, &side->ep, NULL));
+	must(!fi_cq_open(domain, &cq, &side->cq, NULL));
 	must(!fi_cntr_open(domain, &counter, &side->writes, NULL));
 	must(!fi_ep_bind(side->ep, &av->fid, 0) &&
 	     !fi_ep_bind(side->ep, &side->cq->fid, FI_TRANSMIT | FI_RECV) &&
@@ -416,7 +417,8 @@ static fi_addr_t meet(struct actor *peer, bool rdma)
 {
 	fi_addr_t addr;
 
-	must(!DO(peer, show_address, rdma) && fi_av_insert(av, board->bytes, 1, &addr, 0, NULL) == 1);
+	must(!DO(peer, show_address, rdma));
+	must(fi_av_insert(av, board->bytes, 1, &addr, 0, NULL) == 1);
 	memcpy(board->bytes, a.name, sizeof(a.name));
 	return addr;
 }

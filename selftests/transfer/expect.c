@@ -244,7 +244,7 @@ TEST_F(expect, notification_has_the_length_of_its_put)
 TEST_F(expect, older_shared_receive_that_truncates_comes_before_a_named_one)
 {
 	struct xrma_ep *alice = xrma_expect(listener, ALICE);
-	char *bufs[] = {
+	void *bufs[] = {
 		post(alice, 8, XRMA_F_TRUNCATE), post(NULL, 8, XRMA_F_TRUNCATE),
 		post(alice, 8, XRMA_F_TRUNCATE),
 	};
@@ -296,7 +296,7 @@ TEST_F(expect, cancel_of_waits_sees_a_message_through_that_is_on_its_way)
 	EXPECT_EQ(-ECANCELED, next(XRMA_EVENT_DONE));
 	EXPECT_FAILS(ESRCH, xrma_cancel_waiting(queue, (uintptr_t)buf));
 
-	/* The fault on its buffer shows that the receive has met the message, and holds it there. */
+	/* The fault on its buffer shows that the receive has met the message, and holds it. */
 	buf = post(alice, LONG, XRMA_F_TAGGED);
 	missing.range.start = (uintptr_t)buf;
 	ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &(struct uffdio_api) { UFFD_API }));

@@ -45,7 +45,8 @@ static int path_of(unsigned int flags)
 
 TEST_F(private_file, region_is_served_without_a_copy)
 {
-	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ), *ours = map_small(LEN);
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ);
+	char *ours = map_small(LEN);
 	long emulated = counter("emulated_bytes");
 	struct xrma_cqe cqe;
 
@@ -59,7 +60,8 @@ TEST_F(private_file, region_is_served_without_a_copy)
 
 TEST_F(private_file, strict_zero_copy_serves_it_or_names_the_remedy)
 {
-	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ), *ours = map_small(PAGE);
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ);
+	char *ours = map_small(PAGE);
 
 	ASSERT_EQ(0, DO(self->peer, share, theirs, LEN, XRMA_READ));
 	EXPECT_FAILS(is_emulated(variant->flags) ? EMEDIUMTYPE : 0,
@@ -83,7 +85,8 @@ TEST_F(private_file, source_of_a_put_is_not_copied)
 
 TEST_F(private_file, writable_mapping_is_copied_only_for_a_lease)
 {
-	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ), *ours = map_small(LEN);
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ);
+	char *ours = map_small(LEN);
 	bool leased = variant->flags && !is_emulated(variant->flags);
 
 	ASSERT_EQ(0, DO(self->peer, sys, SYS_mprotect, theirs + LEN / 2, LEN / 2, PROT_RW));
@@ -96,7 +99,8 @@ TEST_F(private_file, writable_mapping_is_copied_only_for_a_lease)
 
 TEST_F(private_file, mapping_that_becomes_read_only_is_served_without_a_copy)
 {
-	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_RW), *ours = map_small(LEN);
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_RW);
+	char *ours = map_small(LEN);
 	unsigned int pin = is_emulated(XRMA_OPT_RDMA) ? 0 : XRMA_EXPORT_PIN;
 
 	ASSERT_EQ(0, DO(self->peer, share, theirs, LEN, XRMA_READ | pin));
@@ -129,7 +133,8 @@ TEST_F(private_file, owner_s_store_reaches_the_peer)
 
 TEST_F(private_file, truncation_ends_the_access)
 {
-	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ), *ours = map_small(PAGE);
+	char *theirs = (char *)DO(self->peer, map_privately, LEN, PROT_READ);
+	char *ours = map_small(PAGE);
 
 	ASSERT_EQ(0, DO(self->peer, share, theirs, LEN, XRMA_READ));
 	ASSERT_OK(xrma_get(ep, ours, PAGE, &board->key, 0, 0));

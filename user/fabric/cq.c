@@ -97,7 +97,7 @@ static ssize_t xfi_cq_sread(struct fid_cq *fid, void *buf, size_t count, const v
 	return xfi_cq_sreadfrom(fid, buf, count, NULL, cond, timeout_ms);
 }
 
-/* An error's data is the sentence that libxrma has for it. A peek in vain or a cancel needs none. */
+/* An error's data is libxrma's sentence for it. A peek in vain or a cancel needs none. */
 static void xfi_cq_explain(struct xfi_cq *cq, const struct xfi_request *request,
 			   struct fi_cq_err_entry *error)
 {
@@ -130,7 +130,7 @@ static void xfi_cq_fill_error(struct xfi_cq *cq, const struct xfi_request *reque
 		error->err = FI_ETRUNC;
 		error->olen = request->result.value - request->entry.len;
 	}
-#if XFI_API_VERSION >= FI_VERSION(1, 20)
+#if FI_VERSION_GE(XFI_API_VERSION, FI_VERSION(1, 20))
 	if (FI_VERSION_GE(cq->domain->fabric->fid.api_version, FI_VERSION(1, 20)))
 		error->src_addr = request->source;
 #endif

@@ -124,12 +124,13 @@ static int xfi_ep_op_flags(struct xfi_ep *ep, int command, uint64_t *flags)
 
 	if (which != FI_TRANSMIT && which != FI_RECV)
 		return -FI_EINVAL;
-	if (command == FI_GETOPSFLAG)
+	if (command == FI_GETOPSFLAG) {
 		*flags = side->op_flags;
-	else if (*flags & ~(allowed | which))
+		return 0;
+	}
+	if (*flags & ~(allowed | which))
 		return -FI_EBADFLAGS;
-	else
-		side->op_flags = *flags & allowed;
+	side->op_flags = *flags & allowed;
 	return 0;
 }
 

@@ -29,6 +29,7 @@ struct xfi_ep {
 	struct xfi_side rx;
 	struct xfi_counter *counters[XFI_KINDS];
 	struct xfi_av *av;
+
 	LIST_ENTRY(xfi_ep) av_link;
 
 	struct xfi_peer **peers;		/* by index in @av; NULL until first used */

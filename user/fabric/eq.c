@@ -15,6 +15,7 @@ struct xfi_eq {
 	struct xfi_fabric *fabric;
 	pthread_mutex_t lock;		/* protects the rest */
 	struct xfi_wait wait;
+
 	STAILQ_HEAD(, xfi_event) events;
 };
 

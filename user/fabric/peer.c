@@ -39,7 +39,9 @@ static struct xfi_inbound *xfi_inbound_get(struct xfi_ep *ep, struct xrma_ep *co
 		return inbound;
 	inbound = malloc(sizeof(*inbound));
 	if (inbound)
-		*inbound = (struct xfi_inbound) { xrma_ep_handle(connection), connection, identity };
+		*inbound = (struct xfi_inbound) {
+			xrma_ep_handle(connection), connection, identity,
+		};
 	if (inbound && tsearch(inbound, &ep->inbound, xfi_inbound_compare))
 		return inbound;
 	free(inbound);
