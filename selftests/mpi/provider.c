@@ -363,6 +363,34 @@ TEST_F(provider, atomics_keep_their_order_where_that_is_asked_for)
 	ASSERT_EQ(0, fi_close(&mr->fid));
 }
 
+TEST_F(provider, atomics_that_open_mpi_does_not_ask_for_lose_no_update)
+{
+	static const struct { enum fi_op op; uint64_t operand, result; } steps[] = {
+		{ FI_MIN, 12, 12 }, { FI_MAX, 5, 12 }, { FI_MAX, 13, 13 }, { FI_BAND, 6, 4 },
+		{ FI_BXOR, 6, 2 }, { FI_LAND, 8, 1 }, { FI_LXOR, 8, 0 }, { FI_LOR, 8, 1 },
+	};
+	uint64_t word = 0, old, before;
+	struct fid_mr *mr;
+
+	ASSERT_EQ(0, fi_mr_reg(domain, &word, 8, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 0, 0, &mr,
+			       NULL));
+	for (uint64_t bit = 1; bit; bit <<= 1)
+		ASSERT_EQ(0, fi_atomic(a.ep, &bit, 1, NULL, b.addr, 0, fi_mr_key(mr), FI_UINT64,
+				       FI_BOR, NULL));
+	for (int i = 0; i < 64; i++)
+		ASSERT_EQ(0, next(&a));
+	ASSERT_EQ(UINT64_MAX, word);
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		before = word;
+		ASSERT_EQ(0, fi_fetch_atomic(a.ep, &steps[i].operand, 1, NULL, &old, NULL, b.addr,
+					     0, fi_mr_key(mr), FI_UINT64, steps[i].op, NULL));
+		ASSERT_EQ(0, next(&a));
+		EXPECT_EQ(before, old);
+		EXPECT_EQ(steps[i].result, word);
+	}
+	ASSERT_EQ(0, fi_close(&mr->fid));
+}
+
 static void *wait_for_writes(void *threshold)
 {
 	return (void *)(long)fi_cntr_wait(a.writes, (uintptr_t)threshold, -1);

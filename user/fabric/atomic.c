@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Atomics: those that the module has, which are sum, swap and compare-swap of one word. */
+#include "combine.h"
 #include "endpoint.h"
 
 #define XFI_ATOMIC_FLAGS (XFI_TX_FLAGS | FI_MORE | XFI_QUIET)
@@ -77,6 +78,18 @@ static void xfi_atomic_done(struct xfi_ep *ep, struct xfi_request *request,
 	xfi_complete(ep, request);
 }
 
+static void xfi_atomic_try_done(struct xfi_ep *ep, struct xfi_request *request,
+				const struct xrma_cqe_message *message)
+{
+	if (!xfi_combine_again(ep, request))
+		xfi_atomic_done(ep, request, message);
+}
+
+static bool xfi_atomics_are_ordered(const struct xfi_ep *ep)
+{
+	return ep->order & (XFI_ATOMIC_ORDER | XFI_BOTH_ORDER);
+}
+
 static void xfi_atomic_describe(struct xfi_ep *ep, struct xfi_request *request,
 				const struct xfi_atomic *atomic, size_t size)
 {
@@ -92,7 +105,11 @@ static void xfi_atomic_describe(struct xfi_ep *ep, struct xfi_request *request,
 	}
 	if (atomic->op != FI_ATOMIC_READ)
 		sqe->value = xfi_atomic_load(atomic->operand, size);
-	if (ep->order & (XFI_ATOMIC_ORDER | XFI_BOTH_ORDER))
+	if (xfi_combine_size(atomic->datatype, atomic->op)) {
+		request->done = xfi_atomic_try_done;
+		xfi_combine_start(request, atomic->op, sqe->value);
+	}
+	if (xfi_atomics_are_ordered(ep))
 		sqe->flags = XRMA_F_FENCE;
 	sqe->length = size;
 	sqe->offset = atomic->offset;
@@ -128,6 +145,8 @@ static ssize_t xfi_atomic(struct fid_ep *fid, const struct xfi_atomic *atomic, u
 
 	if (flags & ~XFI_ATOMIC_FLAGS)
 		return -FI_EBADFLAGS;
+	if (!size && atomic->class != FI_COMPARE_ATOMIC && !xfi_atomics_are_ordered(ep))
+		size = xfi_combine_size(atomic->datatype, atomic->op);
 	if (!size)
 		return -FI_EOPNOTSUPP;
 	if (atomic->count != 1)

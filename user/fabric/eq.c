@@ -96,7 +96,7 @@ static ssize_t xfi_eq_write(struct fid_eq *fid, uint32_t type, const void *buf, 
 static const char *xfi_eq_strerror(struct fid_eq *fid, int prov_errno, const void *err_data,
 				   char *buf, size_t len)
 {
-	return strerror_r(prov_errno, buf, buf ? len : 0);
+	return buf ? strerror_r(prov_errno, buf, len) : strerror(prov_errno);
 }
 
 int xfi_eq_trywait(struct fid_eq *fid)

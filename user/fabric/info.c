@@ -253,7 +253,7 @@ static struct fi_info *xfi_offer(const struct fi_info *hints, uint64_t caps)
 	info->src_addr = calloc(1, sizeof(xfi_any_address));
 	if (hints->dest_addr)
 		info->dest_addr = malloc(hints->dest_addrlen);
-	if (info->dest_addr) {
+	if (hints->dest_addr && info->dest_addr) {
 		info->dest_addrlen = hints->dest_addrlen;
 		memcpy(info->dest_addr, hints->dest_addr, hints->dest_addrlen);
 	}

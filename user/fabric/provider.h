@@ -54,8 +54,8 @@ long xfi_unsupported(void);
 #define XFI_UNSUPPORTED ((void *)xfi_unsupported)
 
 #define XFI_FID_OPS(close_fn, bind_fn, control_fn) {				\
-	.size = sizeof(struct fi_ops), .close = close_fn, .bind = bind_fn,	\
-	.control = control_fn, .ops_open = XFI_UNSUPPORTED,			\
+	.size = sizeof(struct fi_ops), .close = (close_fn), .bind = (bind_fn),	\
+	.control = (control_fn), .ops_open = XFI_UNSUPPORTED,			\
 }
 
 /* What the FI_XRMA_* variables say */

@@ -47,6 +47,10 @@ struct xfi_request {
 	union {
 		char bytes[64];			/* takes the place of @extra, if it can */
 		struct xfi_request *next_spare;
+		struct {
+			enum fi_op op;
+			uint64_t operand;
+		} combine;			/* of an atomic that is a loop */
 	};
 };
 
