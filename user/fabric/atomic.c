@@ -99,7 +99,7 @@ static void xfi_atomic_describe(struct xfi_ep *ep, struct xfi_request *request,
 	request->entry.flags = FI_ATOMIC | (atomic->class ? FI_READ : FI_WRITE);
 	request->fetched = atomic->result;
 	sqe->opcode = atomic->op == FI_ATOMIC_WRITE ? XRMA_OP_SWAP : XRMA_OP_FETCH_ADD;
-	if (atomic->op == FI_CSWAP) {
+	if (atomic->class == FI_COMPARE_ATOMIC) {
 		sqe->opcode = XRMA_OP_COMPARE_SWAP;
 		sqe->compare = xfi_atomic_load(atomic->compare, size);
 	}
