@@ -20,8 +20,8 @@ xrma-y += $(addprefix kernel/core/, address.o blocking.o buffer.o connect.o cont
 	message.o monitor.o op.o options.o queue.o quota.o receive.o send.o slots.o tag.o \
 	tenant.o transport.o wait.o)
 xrma-y += $(addprefix kernel/mm/, atomics.o cache.o chunk.o copy.o dmabuf.o fate.o fault.o \
-	linger.o pagein.o pages.o pagetable.o pinned.o range.o region.o shrinker.o snapshot.o \
-	space.o watch.o window.o)
+	linger.o miss.o pagein.o pages.o pagetable.o pinned.o range.o region.o shrinker.o \
+	snapshot.o space.o watch.o window.o)
 xrma-y += $(addprefix kernel/base/, counter.o failure.o setting.o user.o)
 
 # Only a kernel that is built for testing has these two.

@@ -8,10 +8,7 @@
 #include "mm/pages.h"
 #include "mm/space.h"
 
-/* No registration is longer than this, and only one of huge pages exceeds a block. */
-#define XRMA_REG_MAX SZ_16M
-
-/* Flags of xrma_cache_get() */
+/* Flags of xrma_cache_get() and xrma_cache_pin() */
 #define XRMA_CACHE_WRITE	BIT(0)	/* Pin for writing. */
 #define XRMA_CACHE_NOWAIT	BIT(1)	/* At the limit, do not wait for an unpin. */
 #define XRMA_CACHE_EXACT	BIT(2)	/* Pin nothing around what is wanted. */
@@ -89,25 +86,13 @@ struct xrma_reg {
 	struct completion *unused;
 };
 
-/**
- * struct xrma_want - what a caller needs pinned
- * @addr: the first byte, which the result must cover
- * @len: the bytes from @addr that the result should cover if it can
- * @floor: the lowest address at which present pages may be pinned as well
- * @ceiling: the end of the addresses at which they may, or 0 to pin only what is needed
- * @flags: XRMA_CACHE_* flags
- */
-struct xrma_want {
-	unsigned long addr;
-	unsigned long len;
-	unsigned long floor;
-	unsigned long ceiling;
-	unsigned int flags;
-};
-
+struct xrma_reg *xrma_cache_at(struct xrma_space *space, unsigned long addr);
+struct xrma_reg *xrma_cache_next(struct xrma_space *space, unsigned long addr);
 struct xrma_reg *xrma_cache_from(struct xrma_space *space, unsigned long addr);
 struct xrma_reg *xrma_cache_find(struct xrma_space *space, unsigned long addr, bool write);
-struct xrma_reg *xrma_cache_get(struct xrma_space *space, const struct xrma_want *want);
+struct xrma_reg *xrma_cache_pin(struct xrma_space *space, unsigned long start, unsigned long end,
+				unsigned long need, unsigned int flags, bool present_only);
+u64 xrma_cache_budget(struct xrma_space *space);
 u64 xrma_cache_share(struct xrma_space *space);
 u64 xrma_cache_limit(struct xrma_space *space);
 void xrma_cache_update_lru(struct xrma_space *space, unsigned long start, unsigned long end);
@@ -116,6 +101,7 @@ void xrma_cache_trim_all(void);
 int xrma_cache_charge(struct xrma_space *space, unsigned long bytes, bool wait);
 void xrma_cache_uncharge(struct xrma_space *space, unsigned long bytes);
 void xrma_reg_put(struct xrma_reg *reg);
+void xrma_reg_retire(struct xrma_reg *reg);
 void xrma_reg_withdraw(struct xrma_reg *reg);
 struct xrma_reg_map *xrma_reg_map_add(struct xrma_reg_map **list, struct xrma_reg_map *new);
 bool xrma_reg_is_idle(struct xrma_reg *reg);

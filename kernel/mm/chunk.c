@@ -9,8 +9,8 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
-#include "mm/cache.h"
 #include "mm/chunk.h"
+#include "mm/miss.h"
 #include "mm/pagein.h"
 #include "mm/window.h"
 

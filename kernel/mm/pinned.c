@@ -3,7 +3,7 @@
  * Pinned exports (XRMA_EXPORT_PIN). Their registrations are exempt from eviction. When a
  * mapping change ends one, a worker pins whatever is at its addresses afterwards.
  */
-#include "mm/cache.h"
+#include "mm/miss.h"
 #include "mm/pinned.h"
 #include "mm/region.h"
 

@@ -5,7 +5,7 @@
 #include <linux/prandom.h>
 
 #include "base/span.h"
-#include "mm/cache.h"
+#include "mm/miss.h"
 #include "mm/pages.h"
 
 #define XRMA_TEST_PAGES 64

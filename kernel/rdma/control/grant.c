@@ -4,6 +4,7 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
+#include "mm/miss.h"
 #include "rdma/control/attachment.h"
 #include "rdma/control/grant.h"
 #include "rdma/control/link.h"

@@ -7,6 +7,7 @@
  * starts again. So no lease is ever held across a pin or a fault.
  */
 #include "core/batch.h"
+#include "mm/miss.h"
 #include "rdma/control/attachment.h"
 #include "rdma/control/resolve.h"
 #include "rdma/data/atomic.h"
