@@ -42,34 +42,3 @@ drivers()
 		'*/drivers/infiniband/sw/siw/*' '*/drivers/infiniband/hw/mlx5/*'
 	echo drivers >"$dir/release"
 }
-
-# An option that has left the kernel is excused: X86_5LEVEL, for one, is now always on.
-check_config()
-{
-	local option symbol
-
-	while read -r option; do
-		symbol=${option%=*}
-		grep -qxF "$option" "$dir/build/.config" ||
-			! grep -rqE --include 'Kconfig*' "^(menu)?config ${symbol#CONFIG_}\$" "$dir/build" ||
-			die "not set: $option"
-	done < <(grep ^CONFIG "$vm_dir/debug.config")
-}
-
-debug()
-{
-	local file version=${name#debug}
-
-	"$vm_dir/deps" debug
-	file=$(tarball "${version#-}")
-	mkdir "$dir/build"
-	step "unpacking the source" tar -C "$dir/build" -xf "$file" --strip-components=1
-	cat "$dir/build/kernel/configs/kvm_guest.config" "$vm_dir/debug.config" >"$dir/wanted"
-	step "configuring" kbuild "$dir" KCONFIG_ALLCONFIG="$dir/wanted" allnoconfig
-	check_config
-
-	step "building the debug kernel, once: 15 minutes on two cores" kbuild "$dir" bzImage modules
-	step "collecting its modules" kbuild "$dir" INSTALL_MOD_PATH="$dir" modules_install
-	ln -s build/arch/x86/boot/bzImage "$dir/vmlinuz"
-	cp "$dir/build/include/config/kernel.release" "$dir/release"
-}
