@@ -42,8 +42,8 @@ append()
 }
 
 # KASAN makes code much slower to build and to run, so it is kept out of the parts that are never
-# handed an object of xrma's. Those that also do little in a test are built for size, which is
-# quicker still.
+# handed memory that xrma has allocated. Those that also do little in a test are built for size,
+# which is quicker still.
 narrow_kasan()
 {
 	local cold=(arch/x86/{events{,/amd,/intel},kernel/cpu,pci} block ipc kernel/events
@@ -52,11 +52,23 @@ narrow_kasan()
 
 	append 'ccflags-y += -Os' "${cold[@]}"
 	append 'KASAN_SANITIZE := n' "${cold[@]}" arch/x86/kernel{,/apic,/fpu} \
-		drivers/{char,net,virtio} kernel/irq fs/{9p,netfs,overlayfs} net/{9p,ipv4,sched}
+		drivers/{net,virtio} kernel/irq fs/{9p,netfs,overlayfs} net/{9p,ipv4,sched}
 	append 'KASAN_SANITIZE_route.o := y' net/ipv4 net/ipv6
 	append 'KASAN_SANITIZE_fair.o := n' kernel/sched
 	# Linux itself does this from 6.15 on. The locks' own code still checks each lock.
 	append 'KASAN_SANITIZE_lockdep.o := n' kernel/locking
+}
+
+# With gcc 12 on x86, KASAN does not check memcpy() and its like, by which Soft-RoCE and siw move
+# every payload. This has modules, and the code that copies for them, call the checked versions.
+check_copies()
+{
+	local flags='-Dmemcpy=__asan_memcpy -Dmemmove=__asan_memmove -Dmemset=__asan_memset'
+
+	append "KBUILD_CFLAGS_MODULE += $flags" .
+	append "ccflags-y += $flags" drivers/infiniband/{core,sw/rxe,sw/siw}
+	append "CFLAGS_iov_iter.o += $flags" lib
+	append "CFLAGS_skbuff.o += $flags" net/core
 }
 
 replace_unwinder()
@@ -79,6 +91,7 @@ debug()
 	mkdir "$dir/build"
 	step "unpacking the source" tar -C "$dir/build" -xf "$file" --strip-components=1
 	narrow_kasan
+	check_copies
 	replace_unwinder
 	step "configuring" configure
 	check_config
