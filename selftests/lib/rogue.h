@@ -113,13 +113,12 @@ static inline long rogue_read(size_t len)
 	return verbs_do(rogue, IBV_WR_RDMA_READ, len, held.iova, held.rkey);
 }
 
-/* Before Linux 5.13, rxe's do_complete() sends no NAK for a write that it has refused. */
-static inline bool rxe_refuses_silently(void)
+static inline bool kernel_is_before(const char *version)
 {
 	struct utsname name;
 
 	must(!uname(&name));
-	return strverscmp(name.release, "5.13") < 0;
+	return strverscmp(name.release, version) < 0;
 }
 
 /* Whether the owner's device refused a write. On iWARP it says so by ending the connection. */
@@ -127,7 +126,17 @@ static inline bool refused(long status)
 {
 	if (iwarp())
 		return status != NOT_POSTED && status != IBV_WC_SUCCESS;
-	return status == (rxe_refuses_silently() ? IBV_WC_RETRY_EXC_ERR : IBV_WC_REM_ACCESS_ERR);
+	if (status != IBV_WC_REM_ACCESS_ERR)
+		printf("# the write has ended with: %s\n", ibv_wc_status_str(status));
+	/* There, rxe's do_complete() sends no NAK for a write that it has refused. */
+	if (kernel_is_before("5.13"))
+		return status == IBV_WC_RETRY_EXC_ERR;
+	/*
+	 * The rxe of 7.3, unlike that of 6.12, first raises an access error at the owner. If xrma
+	 * stops the queue pair for that before do_complete() has run, the NAK is not sent.
+	 */
+	return status == IBV_WC_REM_ACCESS_ERR ||
+	       (status == IBV_WC_RETRY_EXC_ERR && !kernel_is_before("6.13"));
 }
 
 static inline long rogue_return_after(long ms)
