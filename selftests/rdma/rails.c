@@ -175,7 +175,7 @@ TEST_F(rails, devices_come_back_many_times_and_nothing_piles_up)
 
 	ASSERT_EQ(0, connect_over(self->peer, "xt1,xt2"));
 	endpoints = objects("endpoints");
-	for (int round = 0; round < 10; round++) {
+	for (int round = 0; round < 4 + 2 * scaled(3); round++) {
 		int n = 2 - round % 2;
 
 		ASSERT_EQ(0, shell("rdma link delete xt%d", n));

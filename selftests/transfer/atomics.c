@@ -7,7 +7,7 @@
 
 SUITE(atomics, must(!shell("chmod a+rw /dev/infiniband/*")))
 
-#define ADDS 150
+#define ADDS (30 + scaled(120))
 #define ATOMIC_RIGHTS (XRMA_WIRE_MAY_READ | XRMA_WIRE_MAY_WRITE | XRMA_WIRE_MAY_ATOMIC)
 
 /* The owner's own instructions leave no moment at which another agent's update is safe. */
