@@ -324,7 +324,7 @@ test-install:
 bench:
 	@selftests/vm/deps bench python mpi
 	@$(call guest_build,user python fabric $(BENCHES) build/bench/mpi-bench)
-	@user/bench/run $(if $(XPMEM),-x '$(XPMEM)') '$(BENCH)'
+	@user/bench/run $(if $(RELEASED),-r,$(if $(XPMEM),-x '$(XPMEM)')) '$(BENCH)'
 
 soak:
 	@$(call guest_build,tests)
