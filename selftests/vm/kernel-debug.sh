@@ -3,6 +3,7 @@
 # The part of "kernel" that builds a debug kernel in $dir.
 
 # A change to one of these makes a new kernel.
+# shellcheck disable=SC2034
 debug_inputs=("$vm_dir"/{debug.config,kernel-debug.sh,stack_trace.c})
 
 # An option that has left the kernel is excused: X86_5LEVEL, for one, is now always on.

@@ -3,6 +3,7 @@
 # The part of "kernel" that fills $dir from the kernel's source.
 
 # tarball [newest]: print the path of the source of 6.12, or of the newest kernel.
+# shellcheck disable=SC2120
 tarball()
 {
 	local source=$cache/source${1:+-$1} suite=bookworm package=linux-source-6.12
