@@ -128,7 +128,7 @@ static inline bool refused(long status)
 		return status != NOT_POSTED && status != IBV_WC_SUCCESS;
 	if (status != IBV_WC_REM_ACCESS_ERR)
 		printf("# the write has ended with: %s\n", ibv_wc_status_str(status));
-	/* There, rxe's do_complete() sends no NAK for a write that it has refused. */
+	/* An old rxe's do_complete() sends no NAK for a write that it has refused. */
 	if (kernel_is_before("5.13"))
 		return status == IBV_WC_RETRY_EXC_ERR;
 	/*

@@ -42,9 +42,8 @@ append()
 	done
 }
 
-# KASAN makes code much slower to build and to run, so it is kept out of the parts that are never
-# handed memory that xrma has allocated. Those that also do little in a test are built for size,
-# which is quicker still.
+# KASAN makes code much slower to build and to run, so it is kept out of the parts that have little
+# to do with xrma. Those that also do little in a test are built for size, which is quicker still.
 narrow_kasan()
 {
 	local cold=(arch/x86/{events{,/amd,/intel},kernel/cpu,pci} block ipc kernel/events
