@@ -132,11 +132,12 @@ static inline bool refused(long status)
 	if (kernel_is_before("5.13"))
 		return status == IBV_WC_RETRY_EXC_ERR;
 	/*
-	 * The rxe of 7.3, unlike that of 6.12, first raises an access error at the owner. If xrma
-	 * stops the queue pair for that before do_complete() has run, the NAK is not sent.
+	 * Since "RDMA/rxe: Generate async error for r_key violations", which is newer than 7.0, rxe
+	 * first raises an access error at the owner. If xrma stops the queue pair for that before
+	 * do_complete() has run, the NAK is not sent.
 	 */
 	return status == IBV_WC_REM_ACCESS_ERR ||
-	       (status == IBV_WC_RETRY_EXC_ERR && !kernel_is_before("6.13"));
+	       (status == IBV_WC_RETRY_EXC_ERR && !kernel_is_before("7.1"));
 }
 
 static inline long rogue_return_after(long ms)
