@@ -290,7 +290,8 @@ else
 endif
 
 test-debug:
-	@$(call guest_build,tests)
+	@selftests/vm/deps python
+	@$(call guest_build,tests python)
 	@selftests/vm/suite debug
 
 test-compat:

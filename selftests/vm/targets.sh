@@ -26,7 +26,7 @@ target()
 build_programs()
 {
 	step "building the libraries and tests" \
-		make -C "$top" -j"$(nproc)" tests fabric build/bin/demo
+		make -C "$top" -j"$(nproc)" tests python fabric build/bin/demo
 }
 
 # Fails unless every target has ended, with nothing but passes.
