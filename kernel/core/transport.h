@@ -51,7 +51,8 @@ typedef int (*xrma_link_fn)(const struct xrma_link_info *link, void *arg);
  * @init: optional; initialises the private area of a new endpoint, which is zeroed
  * @connect: starts to connect, under the endpoint's work lock. The transport later calls
  *	xrma_ep_established() or xrma_ep_fail().
- * @prepare: optional; makes the address of an out-of-band connect, under the work lock
+ * @prepare: makes the address of an out-of-band connect, under the work lock. The local
+ *	transport has no need of it.
  * @join: optional; connects a prepared endpoint to its peer's address, under the work lock
  * @approve: optional; finishes the handshake of a peer that waits for approval. Without it,
  *	the endpoint is established at once, and @update tells the peer.
