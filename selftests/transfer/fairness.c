@@ -22,25 +22,30 @@ static struct xrma_ep *share_a_link(struct actor *peer)
 	return other;
 }
 
-/* The small get reads a word that the large put is going to write, and so shows who came first. */
+/*
+ * The small get reads a word that the large put is going to write, and so shows who came first.
+ * The put has two turns before the get, and its third may still reach the owner's memory first,
+ * since a write can pass an earlier read. A turn is less than five slices.
+ */
 TEST_F(fairness, small_get_overtakes_a_large_put)
 {
 	struct xrma_ep *other = share_a_link(self->peer);
 	struct xrma_queue *queue = xrma_queue_create(ctx, 8);
 	char *large = map_small(3 * MIB), *word = map_small(PAGE);
+	size_t offset = 3 * 5 * SLICE;
 	struct xrma_cqe cqes[2];
 
 	DO(self->peer, share_new, 3 * MIB, 1, RW);
 	fill(large, 3 * MIB, 2);
 	ASSERT_OK(run(NULL, XRMA_OP_PREFETCH_PUT, large, 3 * MIB, 0, 0));
-	ASSERT_OK(xrma_get(other, word, 8, &board->key, 8 * SLICE, 0));
+	ASSERT_OK(xrma_get(other, word, 8, &board->key, offset, 0));
 	memset(word, 0, 8);
 
 	xrma_prep(xrma_queue_next(queue), XRMA_OP_PUT, ep, large, 3 * MIB, &board->key, 0);
-	xrma_prep(xrma_queue_next(queue), XRMA_OP_GET, other, word, 8, &board->key, 8 * SLICE);
+	xrma_prep(xrma_queue_next(queue), XRMA_OP_GET, other, word, 8, &board->key, offset);
 	ASSERT_EQ(2, xrma_wait(queue, cqes, 2, 2, -1, 0));
 	EXPECT_EQ(0, cqes[0].status | cqes[1].status);
-	EXPECT_EQ(0, differs_at(word, 8, 1, 8 * SLICE));
+	EXPECT_EQ(0, differs_at(word, 8, 1, offset));
 }
 
 TEST_F(fairness, get_overtakes_a_backlog_of_puts)
