@@ -23,7 +23,8 @@ static inline struct xrma_cqe next(void)
 	return next_on(queue);
 }
 
-static inline struct xrma_sqe *add(enum xrma_opcode opcode, struct xrma_ep *to, void *buf, size_t len)
+static inline struct xrma_sqe *add(enum xrma_opcode opcode, struct xrma_ep *to, void *buf,
+				   size_t len)
 {
 	struct xrma_sqe *sqe = xrma_queue_next(queue);
 

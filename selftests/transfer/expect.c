@@ -257,13 +257,16 @@ TEST_F(expect, older_shared_receive_that_truncates_comes_before_a_named_one)
 	}
 }
 
-/* Sends two long messages at once, of which the first has no pages yet. */
+/*
+ * Sends two long messages at once, of which the first has a page that never comes. With more such
+ * pages, an emulated fetch would take all the requests that its endpoint may have.
+ */
 static long say_two(void)
 {
 	struct xrma_queue *own = xrma_queue_create(ctx, 2);
 	char *first = map_small(LONG), *second = map_small(LONG);
 
-	must(!stick(first, LONG));
+	must(!stick(first, PAGE));
 	fill(second, LONG, 2);
 	xrma_prep(xrma_queue_next(own), XRMA_OP_SEND, ep, first, LONG, NULL, 0);
 	xrma_prep(xrma_queue_next(own), XRMA_OP_SEND, ep, second, LONG, NULL, 0);

@@ -2,6 +2,7 @@
 /* Signals interrupt or restart each wait as they would a socket's. Local and over RDMA. */
 #include <sys/time.h>
 
+#include "adapter.h"
 #include "serving.h"
 
 #define DEPTH 4
@@ -99,7 +100,8 @@ TEST_F(signals, signal_does_not_make_a_fetch_spin)
 	ASSERT_EQ(1, DO(sender, await_fault));
 	ASSERT_EQ(0, kill(self->peer->pid, SIGALRM));
 	EXPECT_TRUE(sleeps_killably(self->peer->pid));
-	EXPECT_GE(2, objects("requests"));
+	/* An emulated fetch has a request for each 4,000 bytes. */
+	EXPECT_GE(bounced() ? 2 * PAGE / 4000 + 1 : 2, objects("requests"));
 	DO(sender, unstick);
 	EXPECT_EQ(2 * PAGE, actor_result(self->peer));
 }
