@@ -51,6 +51,10 @@ static inline long greet(int version, int credits)
 	return !!rogue;
 }
 
+/*
+ * The listener can accept the endpoint and use it before its reply has left. This drops whatever
+ * comes ahead of the reply, so a test lets it return before it sends the rogue anything.
+ */
 static inline long rogue_connect(void)
 {
 	struct xrma_wire_connect connect = {

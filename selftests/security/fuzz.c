@@ -464,7 +464,6 @@ TEST_F(fuzz, envelopes_of_a_peer_touch_only_the_buffer)
 static long damage_replies(uint64_t seed, long nr_bad)
 {
 	state = seed;
-	rogue_connect();
 	for (int i = 0; verbs_recv(rogue, &in) >= 0; i++) {
 		struct {
 			__le16 nr, cause;
@@ -498,10 +497,10 @@ TEST_F(fuzz, replies_of_a_peer_touch_only_the_buffer)
 	memset(board->key.host, 0, sizeof(board->key.host));
 	/* In the first round the grants are good, which shows that the others come near to that. */
 	for (int round = 0; round <= ROUNDS / 2; round++) {
-		struct actor *actor = BEGIN(actor_start(), damage_replies, draw(&state, 0),
-					    round ? 8 : 0);
+		struct actor *actor = actor_start();
 
-		ASSERT_EQ(0, take_peer());
+		ASSERT_EQ(0, DO(actor, rogue_connect) || take_peer());
+		BEGIN(actor, damage_replies, draw(&state, 0), round ? 8 : 0);
 		for (int i = 0; i < 4; i++, board->key.id++) {
 			xrma_prep(&sqe, XRMA_OP_GET, ep, offered + PAGE - 64, 64, &board->key, 0);
 			sqe.timeout_ms = round ? 1000 : 0;
