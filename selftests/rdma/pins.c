@@ -190,9 +190,12 @@ TEST_F(pins, pinned_export_stays_whole_after_a_fork)
 {
 	char *theirs = (char *)DO(self->peer, share_new, LEN, 1, RW | XRMA_EXPORT_PIN);
 	char *ours = map_small(PAGE);
-	long resolves;
+	long pins = counter("pins"), resolves;
 
 	DO(self->peer, fork_witness, theirs);
+	/* The worker's new pin would replace a read-only one that a get had made meanwhile. */
+	if (!has_feature(XRMA_FEATURE_LASTING_PINS))
+		ASSERT_TRUE(pins_exceed(pins));
 	resolves = counter("resolves");
 	for (size_t at = 0; at < LEN; at += 16 * KIB) {
 		ASSERT_OK(xrma_get(ep, ours, 8, &board->key, at, XRMA_F_ZCOPY));
