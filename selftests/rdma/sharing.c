@@ -71,6 +71,20 @@ TEST_F(sharing, idle_link_stays_warm_for_a_time)
 	EXPECT_TRUE(objects_reach("links", 0));
 }
 
+/* A link that is not up yet is ended when its last endpoint leaves, just as another may join it. */
+TEST_F(sharing, connect_gets_its_own_answer_after_one_that_gave_up)
+{
+	struct xrma_options *hasty = XRMA_OPTIONS(.flags = RDMA | XRMA_OPT_NOWAIT);
+
+	for (int round = 0; round < scaled(1000); round++) {
+		ep = xrma_connect(ctx, address(), "7", hasty);
+		ASSERT_NE(NULL, ep);
+		ASSERT_OK(xrma_disconnect(ep));
+		ASSERT_EQ(NULL, xrma_connect(ctx, address(), "7", XRMA_OPTIONS(.flags = RDMA)));
+		ASSERT_EQ(ECONNREFUSED, errno) TH_LOG("round %d", round);
+	}
+}
+
 static void enter_job(struct actor *actor, const char *job)
 {
 	must(!shell("mkdir -p /sys/fs/cgroup/xrma/%s && echo %d >/sys/fs/cgroup/xrma/%s/cgroup.procs",

@@ -74,6 +74,9 @@ static int xrma_handshake_shared_link(struct xrma_ep *ep)
 	if (IS_ERR(link))
 		return PTR_ERR(link);
 	err = xrma_session_attach(ep, link);
+	/* A link that has just been ended for want of endpoints says nothing of the listener. */
+	if (xrma_link_error(link) == -ECONNRESET)
+		xrma_session(ep)->dedicated_link = false;
 	xrma_link_put(link);
 	return err;
 }

@@ -91,11 +91,14 @@ void xrma_session_detach(struct xrma_ep *ep)
 	xrma_sendq_set_shared(&link->sendq, link->nr_sessions > 1);
 	last = !link->nr_sessions;
 	link->idle_since = jiffies;
-	spin_unlock(&link->lock);
-	/* On a private link, the side that has closed waits for the reply and then hangs up. */
+	/*
+	 * On a private link, the side that has closed waits for the reply and then hangs up. The
+	 * lock ensures that an endpoint which joins now either keeps the link or sees it failed.
+	 */
 	if (last && (!xrma_link_is_up(link) || link->plain ||
 		     (link->options.flags & XRMA_OPT_PRIVATE && session->sent_close)))
 		xrma_link_fail(link, -ECONNRESET, "its last endpoint has left");
+	spin_unlock(&link->lock);
 	refcount_dec(&ep->refs);
 }
 
