@@ -85,6 +85,25 @@ TEST_F(sharing, connect_gets_its_own_answer_after_one_that_gave_up)
 	}
 }
 
+/* They all wait for the first one's link, which the listener then gives to one of them alone. */
+TEST_F(sharing, connects_at_once_each_get_a_link_of_a_private_listener)
+{
+	struct xrma_options *hasty = XRMA_OPTIONS(.flags = RDMA | XRMA_OPT_NOWAIT);
+	struct xrma_ep *eps[10];
+
+	board->options.flags |= XRMA_OPT_PRIVATE;
+	ASSERT_EQ(0, DO(self->peer, start_listening));
+	DO(self->peer, share_new, PAGE, 1, RW);
+	for (size_t i = 0; i < ARRAY_SIZE(eps); i++) {
+		eps[i] = xrma_connect(ctx, address(), board->port, hasty);
+		ASSERT_NE(NULL, eps[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(eps); i++) {
+		ep = eps[i];
+		EXPECT_EQ(0, get_page());
+	}
+}
+
 static void enter_job(struct actor *actor, const char *job)
 {
 	must(!shell("mkdir -p /sys/fs/cgroup/xrma/%s && echo %d >/sys/fs/cgroup/xrma/%s/cgroup.procs",

@@ -103,19 +103,23 @@ int xrma_handshake_start(struct xrma_ep *ep)
 	return err;
 }
 
-/* The connect has failed on its link. One that was shared may be stale, or another tenant's. */
+/*
+ * The connect has failed on its link. One that was shared may be stale, or another tenant's. Even
+ * a dedicated one may have gone to another connect that waited for it, if the listener is private.
+ */
 void xrma_handshake_retry(struct xrma_ep *ep)
 {
 	struct xrma_session *session = xrma_session(ep);
 	struct xrma_link *link = session->link;
+	bool stale = !session->dedicated_link && xrma_link_error(link);
 	bool wrong_tenant = session->connect_status == -EXDEV;
 	int err = session->connect_status;
 
 	if (!err)
 		err = xrma_link_error(link);
 	/* A listener that has sent a message has taken the connect, though its reply is lost. */
-	if (!session->dedicated_link && !session->peer_id && READ_ONCE(ep->slots.promised) &&
-	    (wrong_tenant || xrma_link_error(link)) && session->nr_tries < XRMA_SESSION_TRIES - 1) {
+	if ((wrong_tenant || stale) && !session->peer_id && READ_ONCE(ep->slots.promised) &&
+	    session->nr_tries < XRMA_SESSION_TRIES - 1) {
 		if (wrong_tenant)
 			session->wrong_tenants[session->nr_tries] =
 				le64_to_cpu(link->hello.peer.tenant);
