@@ -85,23 +85,126 @@ TEST_F(sharing, connect_gets_its_own_answer_after_one_that_gave_up)
 	}
 }
 
-/* They all wait for the first one's link, which the listener then gives to one of them alone. */
+static void listen_privately(struct actor *actor)
+{
+	board->options.flags |= XRMA_OPT_PRIVATE;
+	must(!DO(actor, start_listening));
+	board->options.flags = RDMA;
+}
+
+/* Starts connects so close together that several wait for one link. */
+static void connect_in_a_burst(struct xrma_ep **eps, int nr)
+{
+	struct xrma_options options = board->options;
+
+	options.flags |= XRMA_OPT_NOWAIT;
+	for (int i = 0; i < nr; i++) {
+		eps[i] = xrma_connect(ctx, address(), board->port, &options);
+		must(eps[i]);
+	}
+}
+
 TEST_F(sharing, connects_at_once_each_get_a_link_of_a_private_listener)
 {
-	struct xrma_options *hasty = XRMA_OPTIONS(.flags = RDMA | XRMA_OPT_NOWAIT);
-	struct xrma_ep *eps[10];
+	struct xrma_ep *eps[32];
+	long links[32];
 
-	board->options.flags |= XRMA_OPT_PRIVATE;
-	ASSERT_EQ(0, DO(self->peer, start_listening));
+	listen_privately(self->peer);
 	DO(self->peer, share_new, PAGE, 1, RW);
-	for (size_t i = 0; i < ARRAY_SIZE(eps); i++) {
-		eps[i] = xrma_connect(ctx, address(), board->port, hasty);
-		ASSERT_NE(NULL, eps[i]);
-	}
+	connect_in_a_burst(eps, ARRAY_SIZE(eps));
 	for (size_t i = 0; i < ARRAY_SIZE(eps); i++) {
 		ep = eps[i];
-		EXPECT_EQ(0, get_page());
+		ASSERT_EQ(0, get_page());
+		ASSERT_EQ(0, describe());
+		links[i] = board->info.link;
+		for (size_t j = 0; j < i; j++)
+			EXPECT_NE(links[j], links[i]);
 	}
+}
+
+/* Hangs up on each peer, until @nr have come or none has for ten seconds. Returns how many. */
+static long hang_up_on_all(int nr)
+{
+	int served;
+
+	for (served = 0; served < nr && (ep = xrma_accept(listener, 10000)); served++)
+		must(!xrma_disconnect(ep));
+	return served;
+}
+
+/* The listener ends the link of its first peer while the other connects still wait on it. */
+TEST_F(sharing, private_listener_that_hangs_up_on_one_still_hears_the_others)
+{
+	struct xrma_ep *eps[200];
+
+	listen_privately(self->peer);
+	BEGIN(self->peer, hang_up_on_all, ARRAY_SIZE(eps));
+	connect_in_a_burst(eps, ARRAY_SIZE(eps));
+	EXPECT_EQ(ARRAY_SIZE(eps), actor_result(self->peer));
+}
+
+TEST_F(sharing, private_listener_leaves_a_spare_link_to_others)
+{
+	struct actor *client = actor_start(), *server = actor_start();
+	char shared_port[sizeof(board->port)];
+	long link;
+
+	set("links_per_peer", "2");
+	set("link_idle_ms", "600000");
+	/* The second connect has a spare link made. Both ends of each link are on this host. */
+	EXPECT_EQ(link_of(client), link_of(client));
+	ASSERT_TRUE(objects_reach("links", 4));
+
+	strcpy(shared_port, board->port);
+	listen_privately(server);
+	link = link_of(client);
+	strcpy(board->port, shared_port);
+	for (int i = 0; i < 4; i++)
+		EXPECT_NE(link, link_of(client));
+}
+
+/* Each write of the setting has every link checked. */
+static long end_idle_links(void)
+{
+	while (!write_file(SYSFS "settings/link_idle_ms", "0"))
+		;
+	return -errno;
+}
+
+/* Tells each peer how many came before it, and waits for it to go. */
+static long count_peers(void)
+{
+	for (int count = 0; !take_peer(); count++) {
+		int unused;
+
+		xrma_send(ep, &count, sizeof(count));
+		xrma_recv(ep, &unused, sizeof(unused), -1);
+		xrma_disconnect(ep);
+	}
+	return -errno;
+}
+
+TEST_F(sharing, connect_is_accepted_once_while_idle_links_end)
+{
+	long handshakes = counter("cm_connects");
+	struct actor *checker = actor_start();
+	int count;
+
+	set("links_per_peer", "1");
+	set("link_idle_ms", "0");
+	BEGIN(checker, end_idle_links);
+	BEGIN(self->peer, count_peers);
+	for (int round = 0; round < scaled(400); round++) {
+		ASSERT_EQ(0, join_port()) TH_LOG("round %d", round);
+		ASSERT_EQ(sizeof(count), xrma_recv(ep, &count, sizeof(count), -1))
+			TH_LOG("round %d: %m", round);
+		ASSERT_EQ(round, count);
+		ASSERT_OK(xrma_disconnect(ep));
+		/* The next connect comes at a different point of the link's ending each time. */
+		usleep(round % 20 * 100);
+	}
+	EXPECT_LT(1, counter("cm_connects") - handshakes);
+	EXPECT_TRUE(actor_busy(checker, 0));
 }
 
 static void enter_job(struct actor *actor, const char *job)

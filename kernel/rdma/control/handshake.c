@@ -51,9 +51,13 @@ int xrma_handshake_receive_intro(struct xrma_ep *ep, const struct xrma_link *lin
 /* Makes a link for @ep alone. The endpoint is on it first, to hear the peer's first word. */
 static int xrma_handshake_own_link(struct xrma_ep *ep)
 {
-	struct xrma_link *link = xrma_link_create(&ep->tenant, &ep->options, &ep->peer_addr);
+	struct xrma_options options = ep->options;
+	struct xrma_link *link;
 	int err;
 
+	options.flags |= XRMA_OPT_PRIVATE;
+	link = xrma_link_create(&ep->tenant, &options, &ep->peer_addr);
+	memzero_explicit(options.secret, sizeof(options.secret));
 	if (IS_ERR(link))
 		return PTR_ERR(link);
 	xrma_session(ep)->dedicated_link = true;
@@ -97,21 +101,36 @@ int xrma_handshake_start(struct xrma_ep *ep)
 		err = xrma_handshake_own_link(ep);
 	else
 		err = xrma_handshake_shared_link(ep);
-	/* The call waits for the link to come up. */
-	if (!err && !session->link->plain)
+	/*
+	 * The call waits for the link to come up. A link that has failed might still deliver it,
+	 * and the listener would then admit both this try and the next.
+	 */
+	if (!err && !session->link->plain && !xrma_link_error(session->link))
 		xrma_session_call(ep, XRMA_WIRE_CONNECT);
 	return err;
 }
 
+/* Returns whether the link has failed for a reason that says nothing of the listener. */
+static bool xrma_handshake_link_is_stale(const struct xrma_session *session)
+{
+	const struct xrma_link *link = session->link;
+	int err = xrma_link_error(link);
+
+	if (!session->dedicated_link)
+		return err;
+	/* Another connect may have had the link first, and the peer hangs up when that one ends. */
+	return err == -ECONNRESET && xrma_link_is_up(link) && !xrma_link_is_private(link);
+}
+
 /*
- * The connect has failed on its link. One that was shared may be stale, or another tenant's. Even
- * a dedicated one may have gone to another connect that waited for it, if the listener is private.
+ * The connect has failed on its link. That may be stale, or another tenant's. Even a dedicated
+ * one may have gone to another connect that waited for it, if the listener is private.
  */
 void xrma_handshake_retry(struct xrma_ep *ep)
 {
 	struct xrma_session *session = xrma_session(ep);
 	struct xrma_link *link = session->link;
-	bool stale = !session->dedicated_link && xrma_link_error(link);
+	bool stale = xrma_handshake_link_is_stale(session);
 	bool wrong_tenant = session->connect_status == -EXDEV;
 	int err = session->connect_status;
 
@@ -167,16 +186,16 @@ static bool xrma_handshake_suits(struct xrma_listener *listener, const void *lin
 	       xrma_link_suits(link, &listener->tenant, &listener->options);
 }
 
-/* Returns 0 if @listener takes this connect on this link. -EXDEV asks for another link. */
+/* Returns 0 if @listener takes this connect on such a link. -EXDEV asks for another link. */
 static int xrma_handshake_check_listener(struct xrma_listener *listener, struct xrma_link *link,
 					 const struct xrma_wire_connect *connect)
 {
-	bool private = (listener->options.flags | link->options.flags) & XRMA_OPT_PRIVATE;
+	bool private = listener->options.flags & XRMA_OPT_PRIVATE;
 
 	if (!xrma_cm_is_listening(listener) || !xrma_setting(rdma))
 		return -ECONNREFUSED;
 	if (!xrma_link_suits(link, &listener->tenant, &listener->options) ||
-	    (private && link->used))
+	    private != xrma_link_is_private(link))
 		return -EXDEV;
 	if (!xrma_proof_check(&connect->proof, &link->hello, &listener->options,
 			      le32_to_cpu(connect->intro.ep), connect->port))
@@ -184,21 +203,13 @@ static int xrma_handshake_check_listener(struct xrma_listener *listener, struct 
 	return 0;
 }
 
-static u64 xrma_handshake_identity(const struct xrma_request *request)
-{
-	const struct xrma_wire_identified_connect *body = (const void *)request->body;
-
-	return request->len == sizeof(*body) ? le64_to_cpu(body->identity) : 0;
-}
-
-static struct xrma_ep *xrma_handshake_new_ep(const struct xrma_request *request)
+/* Returns the listener that takes the connect in @request, with a reference, or an error. */
+static struct xrma_listener *xrma_handshake_find_listener(const struct xrma_request *request)
 {
 	const struct xrma_wire_connect *connect = (const void *)request->body;
-	u64 identity = xrma_handshake_identity(request);
 	struct xrma_link *link = request->link;
 	struct xrma_sockaddr addr = link->local;
 	struct xrma_listener *listener;
-	struct xrma_ep *ep;
 	int err;
 
 	/* Only the side that the CM has asked has listeners to offer. */
@@ -209,12 +220,41 @@ static struct xrma_ep *xrma_handshake_new_ep(const struct xrma_request *request)
 	if (!listener)
 		return ERR_PTR(-ECONNREFUSED);
 	err = xrma_handshake_check_listener(listener, link, connect);
-	if (err)
-		ep = ERR_PTR(err);
-	else
-		ep = xrma_listener_new_ep(listener, listener->remote, identity);
+	if (!err)
+		return listener;
 	xrma_listener_put(listener);
-	return ep;
+	return ERR_PTR(err);
+}
+
+/*
+ * Keeps @link from ending as idle while a connect is admitted, and keeps other connects off a
+ * private one. Returns false if the connect needs another link.
+ */
+static bool xrma_handshake_reserve_link(struct xrma_link *link)
+{
+	bool taken, reserved;
+
+	spin_lock(&link->lock);
+	taken = xrma_link_is_private(link) && (link->used || link->nr_reserved);
+	reserved = !taken && !xrma_link_error(link);
+	if (reserved)
+		link->nr_reserved++;
+	spin_unlock(&link->lock);
+	return reserved;
+}
+
+static void xrma_handshake_unreserve_link(struct xrma_link *link)
+{
+	spin_lock(&link->lock);
+	link->nr_reserved--;
+	spin_unlock(&link->lock);
+}
+
+static u64 xrma_handshake_identity(const struct xrma_request *request)
+{
+	const struct xrma_wire_identified_connect *body = (const void *)request->body;
+
+	return request->len == sizeof(*body) ? le64_to_cpu(body->identity) : 0;
 }
 
 /* Hands @ep to its listener, and turns @request into the reply. */
@@ -244,17 +284,16 @@ static int xrma_handshake_admit(struct xrma_ep *ep, struct xrma_request *request
 	return 0;
 }
 
-void xrma_handshake_serve_connect(struct work_struct *work)
+/* Makes an endpoint of @listener for the connect in @request, and replies. */
+static void xrma_handshake_accept(struct xrma_listener *listener, struct xrma_request *request)
 {
-	struct xrma_request *request = container_of(work, struct xrma_request, work);
-	struct xrma_link *link = xrma_link_get(request->link);
-	struct mem_cgroup *old = set_active_memcg(link->tenant.memcg);
-	struct xrma_ep *ep = xrma_handshake_new_ep(request);
+	struct xrma_ep *ep;
 	int err;
 
+	ep = xrma_listener_new_ep(listener, listener->remote, xrma_handshake_identity(request));
 	if (IS_ERR(ep)) {
 		xrma_request_finish(request, PTR_ERR(ep));
-		goto out;
+		return;
 	}
 
 	/* The lock keeps an approval or a close behind the reply. */
@@ -267,6 +306,27 @@ void xrma_handshake_serve_connect(struct work_struct *work)
 	}
 	mutex_unlock(&ep->work_lock);
 	xrma_ep_put(ep);
+}
+
+void xrma_handshake_serve_connect(struct work_struct *work)
+{
+	struct xrma_request *request = container_of(work, struct xrma_request, work);
+	struct xrma_link *link = xrma_link_get(request->link);
+	struct mem_cgroup *old = set_active_memcg(link->tenant.memcg);
+	struct xrma_listener *listener = xrma_handshake_find_listener(request);
+
+	if (IS_ERR(listener)) {
+		xrma_request_finish(request, PTR_ERR(listener));
+		goto out;
+	}
+	/* This comes after the check of the secret, so that a stranger cannot keep a link alive. */
+	if (xrma_handshake_reserve_link(link)) {
+		xrma_handshake_accept(listener, request);
+		xrma_handshake_unreserve_link(link);
+	} else {
+		xrma_request_finish(request, -EXDEV);
+	}
+	xrma_listener_put(listener);
 out:
 	set_active_memcg(old);
 	xrma_link_put(link);

@@ -66,7 +66,7 @@ static u64 xrma_hello_tenant(const struct xrma_link *link)
 	u64 rest;
 
 	/* Zero says that the link is never to be shared. */
-	if (link->options.flags & XRMA_OPT_PRIVATE)
+	if (xrma_link_is_private(link))
 		return 0;
 	get_random_once(&key, sizeof(key));
 	xrma_fabric_options(&fabric, &link->options);

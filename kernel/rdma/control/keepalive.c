@@ -70,7 +70,7 @@ static unsigned long xrma_link_idle_limit(const struct xrma_link *link)
 	if (!link->up)
 		return msecs_to_jiffies(link->options.connect_timeout_ms);
 	/* A private link is kept only for its last reply to leave. */
-	if (link->used && link->options.flags & XRMA_OPT_PRIVATE)
+	if (link->used && xrma_link_is_private(link))
 		return min_t(unsigned long, limit, XRMA_CHECK_SOON);
 	if (!link->used && !link->active)
 		return max_t(unsigned long, limit, XRMA_UNUSED_GRACE);
@@ -85,7 +85,7 @@ static void xrma_keepalive_work(struct work_struct *work)
 
 	spin_lock(&link->lock);
 	stopped = link->stopped;
-	if (!link->nr_sessions &&
+	if (!link->nr_sessions && !link->nr_reserved &&
 	    time_after_eq(jiffies, link->idle_since + xrma_link_idle_limit(link)))
 		xrma_link_fail(link, -ECONNRESET, "it is idle");
 	if (!stopped)

@@ -51,6 +51,7 @@
  * @up: the queue pair has been connected; this stays set after a failure
  * @stopped: @stop_work has run
  * @nr_sessions: the endpoints that are on it
+ * @nr_reserved: the peer's connects that are being admitted, and may become endpoints on it
  * @used: it has had an endpoint
  * @idle_since: when it came up, or when an endpoint last left, in jiffies
  * @pins: the buffers that are pinned for a plain peer
@@ -96,6 +97,7 @@ struct xrma_link {
 	bool up;
 	bool stopped;
 	unsigned int nr_sessions;
+	unsigned int nr_reserved;
 	bool used;
 	unsigned long idle_since;
 	struct list_head pins;
@@ -127,6 +129,12 @@ static inline bool xrma_link_is_up(const struct xrma_link *link)
 {
 	/* Pairs with xrma_link_set_up(). */
 	return smp_load_acquire(&link->up);
+}
+
+/* A private link is for one endpoint alone. */
+static inline bool xrma_link_is_private(const struct xrma_link *link)
+{
+	return link->options.flags & XRMA_OPT_PRIVATE;
 }
 
 /* Returns whether the peer has one of this module's XRMA_WIRE_FEATURE_*, once it has said hello. */

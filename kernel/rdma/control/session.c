@@ -36,7 +36,8 @@ void xrma_sessions_notify(struct xrma_link *link)
 		ep = xrma_session_find(link, id);
 		if (!ep)
 			continue;
-		if (error && READ_ONCE(ep->connected))
+		/* A connect may have left this link meanwhile, and succeeded on another. */
+		if (error && xrma_ep_connected(ep) && xrma_ep_link(ep) == link)
 			xrma_rail_link_lost(ep, error);
 		else if (!error && link->plain && ep->handle)
 			xrma_ep_established(ep);
@@ -96,7 +97,7 @@ void xrma_session_detach(struct xrma_ep *ep)
 	 * lock ensures that an endpoint which joins now either keeps the link or sees it failed.
 	 */
 	if (last && (!xrma_link_is_up(link) || link->plain ||
-		     (link->options.flags & XRMA_OPT_PRIVATE && session->sent_close)))
+		     (xrma_link_is_private(link) && session->sent_close)))
 		xrma_link_fail(link, -ECONNRESET, "its last endpoint has left");
 	spin_unlock(&link->lock);
 	refcount_dec(&ep->refs);

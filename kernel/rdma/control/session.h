@@ -47,7 +47,7 @@ struct xrma_stream {
  * @call_busy: @call is outstanding. Its reply sets the fields that it concerns, then clears this.
  * @credits_in_call: the credits of each window that @call gives back, if it is a WINDOW
  * @out_of_band: its link has been made without the CM
- * @dedicated_link: the link was made for this connect, so its failure is final
+ * @dedicated_link: the link was made to this connect's port, so a failure to come up is final
  * @announced: the peer has been sent a CONNECT or a READY, or is not owed one. The approval
  *	of a plain peer sets this under the link's lock.
  * @peer_authenticated: the peer has proved the secret, or need not
@@ -56,7 +56,7 @@ struct xrma_stream {
  * @closing: one side has told the other that the endpoint has ended
  * @sent_close: it was this side
  * @nr_tries: the links that the connect has tried and left
- * @wrong_tenants: for each of those, the peer's tenant if the listener was not of it
+ * @wrong_tenants: for each of those, the peer's tenant if the listener asked for another link
  *
  * The endpoint's work lock protects these fields, unless they say otherwise.
  */

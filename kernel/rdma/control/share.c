@@ -14,7 +14,7 @@ static bool xrma_share_is_candidate(const struct xrma_link *link, struct xrma_ep
 	u64 peer_tenant;
 	int i;
 
-	if (!link->active || link->options.flags & XRMA_OPT_PRIVATE || xrma_link_error(link) ||
+	if (!link->active || xrma_link_is_private(link) || xrma_link_error(link) ||
 	    !xrma_sockaddr_same_host(&link->peer, &ep->peer_addr) ||
 	    !xrma_link_suits(link, &ep->tenant, &ep->options))
 		return false;
