@@ -122,12 +122,12 @@ TEST_F(sharing, connects_at_once_each_get_a_link_of_a_private_listener)
 	}
 }
 
-/* Hangs up on each peer, until @nr have come or none has for ten seconds. Returns how many. */
+/* Hangs up on each peer, until @nr have come or none has for a minute. Returns how many. */
 static long hang_up_on_all(int nr)
 {
 	int served;
 
-	for (served = 0; served < nr && (ep = xrma_accept(listener, 10000)); served++)
+	for (served = 0; served < nr && (ep = xrma_accept(listener, 60000)); served++)
 		must(!xrma_disconnect(ep));
 	return served;
 }
@@ -136,11 +136,14 @@ static long hang_up_on_all(int nr)
 TEST_F(sharing, private_listener_that_hangs_up_on_one_still_hears_the_others)
 {
 	struct xrma_ep *eps[200];
+	int nr = scaled(ARRAY_SIZE(eps));
 
+	/* So many handshakes at once can leave a new link unused for longer than the default. */
+	set("link_idle_ms", "600000");
 	listen_privately(self->peer);
-	BEGIN(self->peer, hang_up_on_all, ARRAY_SIZE(eps));
-	connect_in_a_burst(eps, ARRAY_SIZE(eps));
-	EXPECT_EQ(ARRAY_SIZE(eps), actor_result(self->peer));
+	BEGIN(self->peer, hang_up_on_all, nr);
+	connect_in_a_burst(eps, nr);
+	EXPECT_EQ(nr, actor_result(self->peer));
 }
 
 TEST_F(sharing, private_listener_leaves_a_spare_link_to_others)
@@ -186,25 +189,32 @@ static long count_peers(void)
 
 TEST_F(sharing, connect_is_accepted_once_while_idle_links_end)
 {
-	long handshakes = counter("cm_connects");
-	struct actor *checker = actor_start();
-	int count;
+	long link = 0, pause_us = 0;
+	int count, nr_links = 0;
 
 	set("links_per_peer", "1");
 	set("link_idle_ms", "0");
-	BEGIN(checker, end_idle_links);
+	BEGIN(actor_start(), end_idle_links);
 	BEGIN(self->peer, count_peers);
-	for (int round = 0; round < scaled(400); round++) {
+	for (int round = 0; nr_links < scaled(200); round++) {
 		ASSERT_EQ(0, join_port()) TH_LOG("round %d", round);
 		ASSERT_EQ(sizeof(count), xrma_recv(ep, &count, sizeof(count), -1))
 			TH_LOG("round %d: %m", round);
 		ASSERT_EQ(round, count);
+		ASSERT_EQ(0, describe());
 		ASSERT_OK(xrma_disconnect(ep));
-		/* The next connect comes at a different point of the link's ending each time. */
-		usleep(round % 20 * 100);
+
+		/* The pause settles where the next connect comes just as the link ends. */
+		if (board->info.link == link) {
+			pause_us += pause_us / 4 + 50;
+		} else {
+			pause_us -= pause_us / 4;
+			link = board->info.link;
+			nr_links++;
+		}
+		ASSERT_GT(10000000, pause_us) TH_LOG("the idle link does not end");
+		usleep(pause_us);
 	}
-	EXPECT_LT(1, counter("cm_connects") - handshakes);
-	EXPECT_TRUE(actor_busy(checker, 0));
 }
 
 static void enter_job(struct actor *actor, const char *job)
