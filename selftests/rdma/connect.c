@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "adapter.h"
+#include "verbs.h"
 
 #define RDMA XRMA_OPT_RDMA
 #define INLINE_LIMIT "/sys/kernel/debug/xrma/inline_limit"
@@ -219,6 +220,57 @@ TEST_F(connect, nobody_listens)
 	EXPECT_NONE(EADDRINUSE, xrma_listen(ctx, NULL, board->port, NULL));
 	EXPECT_NONE(EINVAL, xrma_connect(ctx, address(), "7", XRMA_OPTIONS(.flags = 1 << 30)));
 	EXPECT_NONE(EINVAL, xrma_connect(ctx, address(), "7", &(struct xrma_options) {}));
+}
+
+#define STALE_NUMBERS 16
+
+/*
+ * Has the CM believe that the next numbers for queue pairs are connected already, as the CM of a
+ * host does whose peer has been reset. The requests wait at a listener that never answers them.
+ */
+static long claim_next_qp_numbers(void)
+{
+	struct rdma_addrinfo hints = { .ai_port_space = RDMA_PS_TCP }, *to, *at;
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct ibv_qp_init_attr attr = { .cap = verbs_cap };
+	struct rdma_cm_id *silent, *id;
+	uint32_t next;
+
+	must(channel && !rdma_getaddrinfo(address(), "7175", &hints, &to));
+	hints.ai_flags = RAI_PASSIVE;
+	must(!rdma_getaddrinfo(address(), "7175", &hints, &at));
+	must(!rdma_create_ep(&silent, at, NULL, NULL) && !rdma_listen(silent, STALE_NUMBERS));
+
+	/* Soft-RoCE gives out the last number again, or the one after it. */
+	must(!rdma_create_ep(&id, to, NULL, &attr));
+	next = id->qp->qp_num;
+	rdma_destroy_ep(id);
+
+	for (int i = 0; i < STALE_NUMBERS; i++) {
+		must(!rdma_create_ep(&id, to, NULL, NULL) && !rdma_migrate_id(id, channel));
+		must(!rdma_connect(id, &(struct rdma_conn_param) { .qp_num = next + i }));
+		must(!rdma_get_request(silent, &id));
+	}
+	return 0;
+}
+
+TEST_F(connect, goes_on_while_the_cm_takes_its_queue_pair_for_an_old_one)
+{
+	struct actor *claimant = actor_start(), *client = actor_start();
+	/* iWARP's CM does not go by these numbers. Elsewhere, the usual six tries are too few. */
+	long handshakes = counter("cm_connects") + (iwarp() ? 1 : 8);
+
+	board->options = *XRMA_OPTIONS(.flags = RDMA, .connect_timeout_ms = 120000);
+	ASSERT_EQ(0, DO(self->peer, start_listening));
+	if (!iwarp())
+		ASSERT_EQ(0, DO(claimant, claim_next_qp_numbers));
+	BEGIN(client, join_port);
+	while (counter("cm_connects") < handshakes && actor_busy(client, 10))
+		;
+	EXPECT_LE(handshakes, counter("cm_connects"));
+	actor_kill(claimant);
+	ASSERT_EQ(0, actor_result(client));
+	EXPECT_EQ(0, DO(self->peer, take_peer));
 }
 
 TEST_F(connect, listener_can_require_a_secret)

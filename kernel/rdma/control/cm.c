@@ -189,6 +189,9 @@ static int xrma_cm_refusal(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	const struct xrma_wire_refusal *refusal;
 	u8 len;
 
+	/* The peer's CM still has a connection to an earlier queue pair with the same number. */
+	if (rdma_cap_ib_cm(id->device, id->port_num) && event->status == IB_CM_REJ_STALE_CONN)
+		return -ESTALE;
 	refusal = rdma_consumer_reject_data(id, event, &len);
 	if (!refusal || len < sizeof(*refusal) || refusal->magic != cpu_to_le32(XRMA_WIRE_MAGIC) ||
 	    !refusal->status)

@@ -133,12 +133,22 @@ void xrma_handshake_retry(struct xrma_ep *ep)
 	bool stale = xrma_handshake_link_is_stale(session);
 	bool wrong_tenant = session->connect_status == -EXDEV;
 	int err = session->connect_status;
+	bool taken;
 
 	if (!err)
 		err = xrma_link_error(link);
 	/* A listener that has sent a message has taken the connect, though its reply is lost. */
-	if ((wrong_tenant || stale) && !session->peer_id && READ_ONCE(ep->slots.promised) &&
-	    session->nr_tries < XRMA_SESSION_TRIES - 1) {
+	taken = session->peer_id || !READ_ONCE(ep->slots.promised);
+
+	if (err == -ESTALE && !xrma_link_is_up(link)) {
+		/*
+		 * The peer's CM ends the connection that is in the way. A device may give out the
+		 * same number each time until then, so only the connect's timeout limits this.
+		 */
+		xrma_session_detach(ep);
+		err = xrma_handshake_start(ep);
+	} else if ((wrong_tenant || stale) && !taken &&
+		   session->nr_tries < XRMA_SESSION_TRIES - 1) {
 		if (wrong_tenant)
 			session->wrong_tenants[session->nr_tries] =
 				le64_to_cpu(link->hello.peer.tenant);
