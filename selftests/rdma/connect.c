@@ -222,7 +222,7 @@ TEST_F(connect, nobody_listens)
 	EXPECT_NONE(EINVAL, xrma_connect(ctx, address(), "7", &(struct xrma_options) {}));
 }
 
-#define STALE_NUMBERS 16
+#define STALE_NUMBERS 12
 
 /*
  * Has the CM believe that the next numbers for queue pairs are connected already, as the CM of a
@@ -257,13 +257,18 @@ static long claim_next_qp_numbers(void)
 TEST_F(connect, goes_on_while_the_cm_takes_its_queue_pair_for_an_old_one)
 {
 	struct actor *claimant = actor_start(), *client = actor_start();
-	/* iWARP's CM does not go by these numbers. Elsewhere, the usual six tries are too few. */
-	long handshakes = counter("cm_connects") + (iwarp() ? 1 : 8);
+	long handshakes;
 
 	board->options = *XRMA_OPTIONS(.flags = RDMA, .connect_timeout_ms = 120000);
 	ASSERT_EQ(0, DO(self->peer, start_listening));
-	if (!iwarp())
+	/* iWARP's CM does not go by these numbers. */
+	if (!iwarp()) {
 		ASSERT_EQ(0, DO(claimant, claim_next_qp_numbers));
+		EXPECT_NONE(ECONNREFUSED, xrma_connect(ctx, address(), board->port,
+						       XRMA_OPTIONS(.flags = XRMA_OPT_PLAIN)));
+	}
+	/* The usual six tries would be too few. */
+	handshakes = counter("cm_connects") + (iwarp() ? 1 : 8);
 	BEGIN(client, join_port);
 	while (counter("cm_connects") < handshakes && actor_busy(client, 10))
 		;

@@ -189,14 +189,26 @@ static int xrma_cm_refusal(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	const struct xrma_wire_refusal *refusal;
 	u8 len;
 
-	/* The peer's CM still has a connection to an earlier queue pair with the same number. */
-	if (rdma_cap_ib_cm(id->device, id->port_num) && event->status == IB_CM_REJ_STALE_CONN)
-		return -ESTALE;
 	refusal = rdma_consumer_reject_data(id, event, &len);
 	if (!refusal || len < sizeof(*refusal) || refusal->magic != cpu_to_le32(XRMA_WIRE_MAGIC) ||
 	    !refusal->status)
 		return -ECONNREFUSED;
 	return xrma_status_from_wire(refusal->status);
+}
+
+static int xrma_cm_rejected(struct xrma_link *link, struct rdma_cm_event *event)
+{
+	struct rdma_cm_id *id = link->cm.id;
+
+	if (link->up)
+		return -ECONNRESET;
+	/* A plain endpoint keeps its first link, so any rejection of that is a refusal. */
+	if (!link->active || link->plain || !rdma_cap_ib_cm(id->device, id->port_num) ||
+	    event->status != IB_CM_REJ_STALE_CONN)
+		return xrma_cm_refusal(id, event);
+	/* The link's next check fails it, which leaves a pause before the connect's next try. */
+	WRITE_ONCE(link->cm.stale, true);
+	return 0;
 }
 
 static void xrma_cm_refuse(struct rdma_cm_id *id, int err)
@@ -265,7 +277,7 @@ static int xrma_cm_handle_event(struct xrma_link *link, struct rdma_cm_event *ev
 	case RDMA_CM_EVENT_UNREACHABLE:
 		return -EHOSTUNREACH;
 	case RDMA_CM_EVENT_REJECTED:
-		return link->up ? -ECONNRESET : xrma_cm_refusal(id, event);
+		return xrma_cm_rejected(link, event);
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return -ENODEV;
 	case RDMA_CM_EVENT_CONNECT_ERROR:

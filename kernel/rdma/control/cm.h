@@ -15,6 +15,8 @@ struct xrma_listener;
  * @mtu: the path MTU, if the listener has lowered the one that the CM knows; else 0
  * @approving: a plain peer is being accepted, which the teardown waits for; set under the
  *	link's lock
+ * @stale: the peer's CM has rejected the request, because it still has a connection to an
+ *	earlier queue pair with the same number
  */
 struct xrma_cm {
 	struct rdma_cm_id *id;
@@ -22,6 +24,7 @@ struct xrma_cm {
 	u8 initiator_depth;
 	enum ib_mtu mtu;
 	bool approving;
+	bool stale;
 };
 
 int xrma_cm_connect(struct xrma_link *link);

@@ -140,7 +140,7 @@ void xrma_handshake_retry(struct xrma_ep *ep)
 	/* A listener that has sent a message has taken the connect, though its reply is lost. */
 	taken = session->peer_id || !READ_ONCE(ep->slots.promised);
 
-	if (err == -ESTALE && !xrma_link_is_up(link)) {
+	if (err == -ESTALE) {
 		/*
 		 * The peer's CM ends the connection that is in the way. A device may give out the
 		 * same number each time until then, so only the connect's timeout limits this.

@@ -83,6 +83,9 @@ static void xrma_keepalive_work(struct work_struct *work)
 	bool serving = !list_empty(&link->requests.list);
 	bool stopped;
 
+	if (READ_ONCE(link->cm.stale))
+		xrma_link_fail(link, -ESTALE, "the peer knows its queue pair's number already");
+
 	spin_lock(&link->lock);
 	stopped = link->stopped;
 	if (!link->nr_sessions && !link->nr_reserved &&
